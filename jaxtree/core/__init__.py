@@ -1,0 +1,1 @@
+"""Pure functions over codes and trees, which work under `jax.jit` and `jax.vmap`."""

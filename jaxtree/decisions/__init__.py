@@ -1,0 +1,1 @@
+"""Choosing between models by what their errors cost."""

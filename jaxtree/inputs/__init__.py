@@ -1,0 +1,1 @@
+"""Turns what users pass into checked arrays, and refuses what cannot be used."""

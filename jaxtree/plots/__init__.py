@@ -1,0 +1,1 @@
+"""Plots and notebook displays. matplotlib loads only when one is drawn."""

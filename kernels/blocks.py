@@ -1,0 +1,87 @@
+"""Loops over fixed-size blocks: shapes stay static, while the work follows a traced count."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+State = TypeVar("State")
+
+
+def bucket(size: int, smallest: int = 1024) -> int:
+    """Round `size` up to one of a few capacities, so that similar sizes share compiled code.
+
+    Powers of two up to 2^20, then eight steps an octave, since padding costs real memory there.
+    """
+    power = 1 << (max(size, smallest) - 1).bit_length()
+    return power if power <= 1 << 20 else round_up(size, power // 16)
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def for_blocks(
+    start: Any, stop: Any, size: int, body: Callable[[Array, State], State], state: State
+) -> State:
+    """Run `body(first, state)` for first = start, start + size, ... below `stop`."""
+    return lax.while_loop(
+        lambda carried: carried[0] < stop,
+        lambda carried: (carried[0] + size, body(*carried)),
+        (jnp.asarray(start, jnp.int32), state),
+    )[1]
+
+
+def positions(first: ArrayLike, size: int) -> Array:
+    return first + lax.iota(jnp.int32, size)
+
+
+def window(arrays: State, first: ArrayLike, size: int) -> State:
+    """`size` items from `first` of each array. XLA shifts a window that runs past the end."""
+    return jax.tree.map(
+        lambda array: lax.dynamic_slice_in_dim(array, first, size, allow_negative_indices=False),
+        arrays,
+    )
+
+
+def put_window(arrays: State, first: ArrayLike, values: State) -> State:
+    return jax.tree.map(
+        lambda array, value: lax.dynamic_update_slice_in_dim(
+            array, value.astype(array.dtype), first, 0, allow_negative_indices=False
+        ),
+        arrays,
+        values,
+    )
+
+
+def take(arrays: State, *index: Any) -> State:
+    """Gather from each array. An index outside it reads the nearest end."""
+    return jax.tree.map(
+        lambda array: array.at[index].get(mode="clip", wrap_negative_indices=False), arrays
+    )
+
+
+def put(arrays: State, index: Any, values: State) -> State:
+    """Scatter into each array. An index outside it, such as -1, writes nothing."""
+    return jax.tree.map(
+        lambda array, value: array.at[index].set(
+            jnp.asarray(value).astype(array.dtype), mode="drop", wrap_negative_indices=False
+        ),
+        arrays,
+        values,
+    )
+
+
+def where(condition: Array, chosen: State, otherwise: State) -> State:
+    """`jnp.where` over pytrees, with `condition` along the leading axes."""
+    return jax.tree.map(
+        lambda left, right: jnp.where(along(condition, left), left, right), chosen, otherwise
+    )
+
+
+def along(leading: Array, like: Array) -> Array:
+    """`leading` with axes appended, so that it broadcasts against `like` from the left."""
+    return lax.expand_dims(leading, range(leading.ndim, jnp.ndim(like)))

@@ -1,0 +1,68 @@
+"""Sums, minima and maxima by key."""
+
+from typing import Any, Literal
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Int, Shaped
+
+from jaxtree.kernels.backend import Backend
+from jaxtree.kernels.blocks import positions
+
+Reduction = Literal["add", "min", "max"]
+
+SCRATCH_CELLS = 1 << 16
+MOST_COPIES = 1024
+
+
+def reduce_by_key(
+    reduction: Reduction,
+    table: Shaped[Array, " cells"],
+    keys: Int[Array, " rows"],
+    values: Any,
+    backend: Backend,
+    live: tuple[Any, Any] | None = None,
+) -> Shaped[Array, " cells"]:
+    """Fold `values` into `table` at `keys`. A key outside the table, such as -1, is skipped.
+
+    On an accelerator, rows that share a cell queue for it, so a few keys are spread over private
+    copies first. `live` is the (start, stop) that holds every key, where that is known to be much
+    less than the whole table.
+    """
+    values = jnp.asarray(values, table.dtype)
+    if backend is Backend.CPU or (live is None and len(table) > SCRATCH_CELLS // 2):
+        return _scatter(reduction, table, keys, values)
+    start, stop = live or (0, len(table))
+    span = jnp.clip(stop - start, 1, SCRATCH_CELLS).astype(jnp.int32)
+
+    def through_copies(table: Array) -> Array:
+        copies = jnp.minimum(SCRATCH_CELLS // span, MOST_COPIES)
+        lane = lax.rem(positions(0, len(keys)), copies)
+        cell = jnp.where((keys >= start) & (keys < stop), lane * span + keys - start, -1)
+        scratch = jnp.full(SCRATCH_CELLS, identity(reduction, table.dtype))
+        scratch = _scatter(reduction, scratch, cell, values)
+        here = positions(0, SCRATCH_CELLS)
+        key = jnp.where(here < copies * span, start + lax.rem(here, span), -1)
+        return _scatter(reduction, table, key, scratch)
+
+    if live is None:
+        return through_copies(table)
+    return lax.cond(
+        span <= SCRATCH_CELLS // 2,
+        through_copies,
+        lambda table: _scatter(reduction, table, keys, values),
+        table,
+    )
+
+
+def identity(reduction: Reduction, dtype: Any) -> Array:
+    if reduction == "add":
+        return jnp.zeros((), dtype)
+    if jnp.issubdtype(dtype, jnp.floating):
+        return jnp.array(jnp.inf if reduction == "min" else -jnp.inf, dtype)
+    limits = jnp.iinfo(dtype)
+    return jnp.array(limits.max if reduction == "min" else limits.min, dtype)
+
+
+def _scatter(reduction: Reduction, table: Array, keys: Array, values: Array) -> Array:
+    return getattr(table.at[keys], reduction)(values, mode="drop", wrap_negative_indices=False)
