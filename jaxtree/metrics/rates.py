@@ -1,0 +1,103 @@
+"""Rates from per-class totals, [..., classes], as NumPy or JAX arrays.
+
+`true_positives`, `predicted` and `actual` are the diagonal, the column sums and the row sums of a
+confusion matrix. The functions are pure, so they also work inside `jax.jit` and `jax.vmap`.
+
+`average` is "binary" (the class at index `positive`), "micro", "macro", "weighted", or None for a
+value a class. As in scikit-learn, "macro" leaves out a class that is neither actual nor predicted,
+unless `count_absent` is set.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+AVERAGES = ("binary", "micro", "macro", "weighted", None)
+
+
+def class_totals(confusion: Any) -> tuple[Any, Any, Any]:
+    """[..., actual, predicted] -> (true_positives, predicted, actual)."""
+    return confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(-2), confusion.sum(-1)
+
+
+def accuracy(true_positives: Any, predicted: Any, actual: Any) -> Any:
+    return divide(true_positives.sum(-1), actual.sum(-1), np.nan)
+
+
+def balanced_accuracy(
+    true_positives: Any, predicted: Any, actual: Any, *, adjusted: bool = False
+) -> Any:
+    """The mean recall of the classes that occur. `adjusted` moves chance to 0."""
+    class_count = (actual > 0).sum(-1)
+    recalls = divide(true_positives, actual, 0).sum(-1)
+    if adjusted:
+        return divide(recalls - 1, class_count - 1, np.nan)
+    return divide(recalls, class_count, np.nan)
+
+
+def precision(true_positives: Any, predicted: Any, actual: Any, **options: Any) -> Any:
+    """Takes the options of `fbeta`."""
+    return fbeta(true_positives, predicted, actual, beta=0, **options)
+
+
+def recall(true_positives: Any, predicted: Any, actual: Any, **options: Any) -> Any:
+    """Takes the options of `fbeta`."""
+    return fbeta(true_positives, predicted, actual, beta=np.inf, **options)
+
+
+def f1(true_positives: Any, predicted: Any, actual: Any, **options: Any) -> Any:
+    """Takes the options of `fbeta`."""
+    return fbeta(true_positives, predicted, actual, beta=1, **options)
+
+
+def fbeta(
+    true_positives: Any,
+    predicted: Any,
+    actual: Any,
+    *,
+    beta: float,
+    average: str | None = "binary",
+    positive: int = 1,
+    zero_division: float = 0.0,
+    count_absent: bool = False,
+) -> Any:
+    """Precision at `beta` 0, recall at infinity. Averages leave out a `zero_division` of NaN."""
+    if average not in AVERAGES:
+        raise ValueError(f"average must be one of {AVERAGES}, but is {average!r}.")
+    wholes = fbeta_denominator(predicted, actual, beta)
+    parts = true_positives if beta == np.inf else (1.0 + beta**2) * true_positives
+    if average == "micro":
+        return divide(parts.sum(-1), wholes.sum(-1), zero_division)
+    scores = divide(parts, wholes, zero_division)
+    if average is None:
+        return scores
+    if average == "binary":
+        return scores[..., positive]
+    xp = namespace(scores)
+    is_counted = ~xp.isnan(scores) & ((predicted > 0) | (actual > 0) | count_absent)
+    scores = xp.where(is_counted, scores, 0)
+    mean = divide(scores.sum(-1), is_counted.sum(-1), np.nan)
+    if average == "macro":
+        return mean
+    support = xp.where(is_counted, actual, 0)
+    return divide((scores * support).sum(-1), support.sum(-1), mean)
+
+
+def fbeta_denominator(predicted: Any, actual: Any, beta: float) -> Any:
+    """A score is undefined where this is zero."""
+    return actual if beta == np.inf else float(beta) ** 2 * actual + predicted
+
+
+def divide(part: Any, whole: Any, otherwise: Any) -> Any:
+    """`part / whole`, or `otherwise` where `whole` is zero."""
+    xp = namespace(part, whole)
+    # A float divisor keeps JAX from dividing 32-bit counts in float32 when float64 is on.
+    divisor = xp.where(whole == 0, 1, whole).astype(float)
+    return xp.where(whole == 0, otherwise, part / divisor)[()]
+
+
+def namespace(*arrays: Any) -> Any:
+    """`jax.numpy` if any of the arrays is JAX's, else `numpy`."""
+    return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
