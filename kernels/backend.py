@@ -25,3 +25,9 @@ def default_device() -> jax.Device:
     """Honours `jax.default_device`, which takes a device or the name of a platform."""
     chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
+def host_device() -> jax.Device:
+    """Where work with many small steps belongs: the CPU, unless JAX was told not to use it."""
+    platforms = jax.config.jax_platforms  # type: ignore[attr-defined]
+    return jax.local_devices(backend="cpu" if "cpu" in (platforms or "cpu") else None)[0]

@@ -24,6 +24,13 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
+def block_dividing(capacity: int, most: int) -> int:
+    """`capacity`, halved until it is at most `most`."""
+    while capacity > most and capacity % 2 == 0:
+        capacity //= 2
+    return capacity
+
+
 def for_blocks(
     start: Any, stop: Any, size: int, body: Callable[[Array, State], State], state: State
 ) -> State:

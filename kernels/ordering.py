@@ -31,3 +31,17 @@ def _fold_negatives(bits: Any) -> Any:
     """Sign and magnitude <-> two's complement, which is its own inverse."""
     sign = bits >> (8 * bits.dtype.itemsize - 1)
     return (bits ^ (sign & np.iinfo(bits.dtype).max)) - sign
+
+
+def bits_at_or_below(values: np.ndarray, dtype: Any) -> np.ndarray:
+    """The ordered bits of the largest float of `dtype` that is no more than each float64."""
+    with np.errstate(over="ignore"):
+        nearest = values.astype(dtype)
+    return ordered_bits(nearest) - (nearest > values)
+
+
+def keys_with_gaps_first(values: Any) -> Any:
+    """Ordered bits, with the smallest integer for every NaN."""
+    bits = ordered_bits(values)
+    xp = bits.__array_namespace__()
+    return xp.where(is_nan_bits(bits), np.iinfo(bits.dtype).min, bits)

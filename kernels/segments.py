@@ -17,12 +17,12 @@ MOST_COPIES = 1024
 
 def reduce_by_key(
     reduction: Reduction,
-    table: Shaped[Array, " cells"],
+    table: Shaped[Array, "cells ..."],
     keys: Int[Array, " rows"],
     values: Any,
     backend: Backend,
     live: tuple[Any, Any] | None = None,
-) -> Shaped[Array, " cells"]:
+) -> Shaped[Array, "cells ..."]:
     """Fold `values` into `table` at `keys`. A key outside the table, such as -1, is skipped.
 
     On an accelerator, rows that share a cell queue for it, so a few keys are spread over private
@@ -39,7 +39,7 @@ def reduce_by_key(
         copies = jnp.minimum(SCRATCH_CELLS // span, MOST_COPIES)
         lane = lax.rem(positions(0, len(keys)), copies)
         cell = jnp.where((keys >= start) & (keys < stop), lane * span + keys - start, -1)
-        scratch = jnp.full(SCRATCH_CELLS, identity(reduction, table.dtype))
+        scratch = jnp.full((SCRATCH_CELLS, *table.shape[1:]), identity(reduction, table.dtype))
         scratch = _scatter(reduction, scratch, cell, values)
         here = positions(0, SCRATCH_CELLS)
         key = jnp.where(here < copies * span, start + lax.rem(here, span), -1)

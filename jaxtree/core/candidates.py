@@ -1,0 +1,106 @@
+"""How candidate splits are ranked and tied.
+
+A candidate's merit is its gain as a share of the node's risk, in fixed point. Its last bit says
+whether gaps go left, so one integer carries both through every reduction.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Int64
+
+from jaxtree.kernels.backend import Backend
+from jaxtree.kernels.blocks import positions, put, take, where
+from jaxtree.kernels.segments import identity, reduce_by_key
+
+NO_CUT = 0
+TIE_SHARE = 1e-11
+TIE = int(TIE_SHARE * 2**50)
+LAST_CODE = 2**31 - 1  # stands for "above every value"
+
+
+class Candidate(NamedTuple):
+    merit: Int64[Array, "..."]
+    feature: Array
+    low: Array  # the highest code that goes left
+    high: Array  # the lowest code that goes right, among the node's own rows
+
+    @property
+    def gaps_go_left(self) -> Array:
+        return self.merit & 1 == 1
+
+    def packed(self) -> Int64[Array, "... 4"]:
+        return jnp.stack(jnp.broadcast_arrays(*self), axis=-1, dtype=jnp.int64)
+
+
+def unpacked(table: Any) -> Candidate:
+    return Candidate(table[..., 0], *(table[..., field].astype(np.int32) for field in (1, 2, 3)))
+
+
+def as_merit(share: Array, is_allowed: Array, gaps_go_left: Any) -> Array:
+    """Floats from 4 to 8 are evenly spaced, so their bits are a fixed-point number."""
+    bits = (jnp.clip(share, 0, 2) + 4).view(jnp.int64)
+    return jnp.where(is_allowed, bits & -2 | jnp.asarray(gaps_go_left, jnp.int64), NO_CUT)
+
+
+def demoted(merit: Array, tier: Array) -> Array:
+    """Below every merit of a lower tier, for tiers up to 256."""
+    return jnp.where(merit == NO_CUT, NO_CUT, merit - (tier.astype(jnp.int64) << 52))
+
+
+def beats(new: Any, old: Any) -> Array:
+    """Among tied candidates the lowest feature wins, and then the one that was found first."""
+    margin = jnp.where(new.feature < old.feature, -TIE, TIE)
+    return (new.merit > old.merit + margin) & (new.merit != NO_CUT)
+
+
+def better(old: Any, new: Any) -> Any:
+    return where(beats(new, old), new, old)
+
+
+def first_tied_for_best(merit: Array, rank: Array, axis: int) -> Array:
+    """The lowest `rank` along `axis` among those tied with the highest merit."""
+    is_tied = merit >= merit.max(axis, keepdims=True) - TIE
+    return jnp.where(is_tied, rank, identity("min", rank.dtype)).min(axis)
+
+
+def best_of_features(candidates: Any) -> Any:
+    """Reduce the leading axis, whose features must not decrease."""
+    count = len(candidates.merit)
+    if count == 1:
+        return jax.tree.map(lambda array: array[0], candidates)
+    winner = first_tied_for_best(candidates.merit, positions(0, count)[:, None], 0)
+    column = positions(0, len(winner))
+    return jax.tree.map(
+        lambda array: take(jnp.broadcast_to(array, candidates.merit.shape), winner, column),
+        candidates,
+    )
+
+
+def best_in_runs(merit: Array, feature: Array, run_start: Array, backend: Backend) -> Array:
+    """For each position, where its run's best candidate is."""
+    size = len(merit)
+    here = positions(0, size)
+
+    def over_run(reduction: Any, values: Array) -> Array:
+        empty = jnp.full(size, identity(reduction, jnp.int64))
+        if backend is Backend.CPU:
+            return take(reduce_by_key(reduction, empty, run_start, values, backend), run_start)
+        # A long run's updates would queue on one cell, so they first meet in its first 1,024.
+        lane = run_start + (here - run_start) % 1024
+        lanes = getattr(empty.at[lane], reduction)(values)
+        target = jnp.where(lane == here, run_start, size)
+        return take(getattr(empty.at[target], reduction)(lanes, mode="drop"), run_start)
+
+    is_tied = merit >= over_run("max", merit) - TIE
+    rank = feature.astype(jnp.int64) << 32 | here
+    return over_run("min", jnp.where(is_tied, rank, identity("min", jnp.int64))).astype(jnp.int32)
+
+
+def offer(best: Array, node: Array, candidates: Candidate) -> tuple[Array, Array]:
+    """Keep the candidates that beat their nodes' best so far. A node of -1 offers nothing."""
+    wins = (node >= 0) & beats(candidates, unpacked(take(best, node)))
+    return put(best, jnp.where(wins, node, -1), candidates.packed()), wins

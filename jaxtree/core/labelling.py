@@ -1,0 +1,54 @@
+"""Which class a node predicts, and what its errors cost. For NumPy or JAX arrays."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float64, Integer
+
+TIE = 1e-12
+
+
+def best_class(
+    probabilities: Float64[Any, "... classes"], costs: Float64[Any, "... classes classes"] | None
+) -> Integer[Any, "..."]:
+    """The likeliest class, or the cheapest. Tied classes go to the first."""
+    if costs is None:
+        return (probabilities >= probabilities.max(-1, keepdims=True) - TIE).argmax(-1)
+    expected = expected_costs(probabilities, excess_costs(costs))
+    return (expected <= expected.min(-1, keepdims=True) * (1 + TIE)).argmax(-1)
+
+
+def expected_costs(
+    amounts: Float64[Any, "... classes"], costs: Float64[Any, "... classes classes"]
+) -> Float64[Any, "... classes"]:
+    """The cost of predicting each class for these amounts of each actual class."""
+    if costs.ndim == 2:
+        return amounts @ costs
+    return sum(
+        amounts[..., actual, None] * costs[..., actual, :] for actual in range(costs.shape[-2])
+    )
+
+
+def excess_costs(costs: Float64[Any, "... classes classes"]) -> Float64[Any, "... classes classes"]:
+    """Costs above each actual class's cheapest outcome: the same choices, and never negative."""
+    return costs - costs.min(-1, keepdims=True)
+
+
+def error_rate(
+    probabilities: Float64[Any, "... classes"], costs: Float64[Any, "... classes classes"] | None
+) -> Float64[Any, "..."]:
+    """The share of errors, or the mean excess cost, of predicting the best class."""
+    if costs is None:  # summed, since one minus the largest would lose a rare class to rounding
+        classes = np.arange(probabilities.shape[-1])
+        return (probabilities * (probabilities.argmax(-1)[..., None] != classes)).sum(-1)
+    return expected_costs(probabilities, excess_costs(costs)).min(-1)
+
+
+def incurred_costs(
+    probabilities: Float64[Any, "... classes"],
+    actual: Float64[Any, "... classes"],
+    costs: Float64[Any, "... classes classes"],
+) -> Float64[Any, "..."]:
+    """What the `actual` amounts of each class cost when `probabilities` pick the prediction."""
+    is_predicted = best_class(probabilities, costs)[..., None] == np.arange(costs.shape[-1])
+    return (expected_costs(actual, costs) * is_predicted).sum(-1)

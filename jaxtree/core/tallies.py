@@ -1,0 +1,92 @@
+"""What a set of rows adds up to in each node of a grown tree."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Bool, Float64, Int32, Integer
+
+from jaxtree.core.recurrences import Links, sweep
+from jaxtree.core.routing import Routes, code_cell, descend
+from jaxtree.core.rows import RowBlock, Rows
+from jaxtree.core.settings import Plan, Targets
+from jaxtree.core.totals import add_rows, empty_totals, summarise, units_of
+from jaxtree.core.tree import NO_NODE
+from jaxtree.kernels.backend import Backend
+from jaxtree.kernels.blocks import block_dividing, take, where, window
+from jaxtree.kernels.ordering import ordered_bits
+from jaxtree.kernels.sorting import compact
+
+
+class Moments(NamedTuple):
+    """The columns of a regression tally. A classification tally holds each class's weight."""
+
+    weight: Any
+    mean: Any
+    squared_deviations: Any
+
+    @classmethod
+    def of(cls, tally: Any) -> "Moments":
+        return cls(tally[..., 0], tally[..., 1], tally[..., 2])
+
+
+def find_leaves(
+    routes: Routes,
+    codes: Integer[Array, "columns rows"],
+    is_chosen: Bool[Array, " rows"],
+    backend: Backend,
+) -> tuple[Int32[Array, " rows"], Rows]:
+    """The chosen rows' leaves, with NO_NODE for the others; and a list of the chosen."""
+    listed, count = compact(is_chosen, backend)
+    most = 1024 if backend is Backend.CPU else max(1 << 16, len(listed) // 8)
+    size = block_dividing(len(listed), most)
+    rows = Rows(count, size, lambda first: window(listed, first, size))
+
+    def walk(block: RowBlock, leaves: Array) -> Array:
+        found = descend(routes, lambda feature: code_cell(take(codes, feature, block.rows)), size)
+        return block.write(leaves, found)
+
+    return rows.for_each_block(walk, jnp.full(len(listed), NO_NODE, jnp.int32)), rows
+
+
+def tally_leaves(
+    plan: Plan,
+    routes: Routes,
+    codes: Integer[Array, "columns rows"],
+    targets: Targets,
+    is_chosen: Bool[Array, " rows"],
+) -> Float64[Array, "nodes channels"]:
+    """Summed as integers, like the tree's own totals, so the order of the rows cannot matter."""
+    plan = plan.replace(criterion="squared_error" if plan.is_regression else "gini")
+    weighted, capacity = targets.weight is not None, len(routes.left)
+    if targets.weight is not None:
+        is_chosen &= ordered_bits(targets.weight) > 0
+    leaves, rows = find_leaves(routes, codes, is_chosen, plan.backend)
+    live = jnp.int32(0), routes.left.max() + 2
+    empty = empty_totals(plan, capacity, weighted)
+    totals, _ = add_rows(plan, empty, targets, leaves, rows, live, plan.axis)
+    if not plan.is_regression:
+        return totals.sums * units_of(plan, totals, weighted).weight[:, None]
+    node = summarise(plan, totals, weighted)
+    return jnp.stack([node.weight, node.value[:, 0], node.weight * node.impurity], axis=1)
+
+
+def tally_branches(links: Links, tally: Array, is_regression: bool, backend: Backend) -> Array:
+    """From a tally of the leaves, one of every node."""
+
+    def merge(node: Array, tally: Array) -> Array:
+        left = take(links.left, node)
+        low, high = take(tally, left), take(tally, left + 1)
+        merged = _pooled(Moments.of(low), Moments.of(high)) if is_regression else low + high
+        return where(left >= 0, merged, take(tally, node))
+
+    return sweep(links, tally, merge, backend, upwards=True)
+
+
+def _pooled(low: Moments, high: Moments) -> Array:
+    """Chan's update, which stays accurate for targets far from zero."""
+    weight, distance = low.weight + high.weight, high.mean - low.mean
+    share = jnp.where(weight > 0, high.weight / weight, 0)
+    between = distance * distance * share * low.weight
+    deviations = low.squared_deviations + high.squared_deviations + between
+    return jnp.stack([weight, low.mean + distance * share, deviations], axis=-1)

@@ -1,0 +1,122 @@
+"""A tree as a few arrays over its nodes."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Bool, Float64, Int32, UInt32
+
+NO_NODE = -1
+NO_FEATURE = -2  # as in scikit-learn
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes are numbered level by level from the root, and a right child follows its sibling.
+
+    A fitted estimator's tree holds NumPy arrays, with thresholds in the data's units. A tree from
+    `jaxtree.core` holds JAX arrays, with thresholds in codes, and ends in unused slots. An unused
+    slot has no rows, no children and no parent.
+
+    A row goes left if its value is at most `threshold + threshold_remainder`, and a gap goes where
+    `missing_go_to_left` says. Times count in microseconds. The remainder is 0 unless the column
+    holds integers or times that float64 cannot. A threshold of infinity splits present from missing.
+    A categorical split sends every level the way of the gaps, through an infinite threshold, except
+    those in `level_set`: bit `code % 32` of word `code // 32`, with codes from 1.
+    """
+
+    children_left: Int32[Any, " nodes"]  # NO_NODE at a leaf
+    parent: Int32[Any, " nodes"]  # NO_NODE at the root
+    depth: Int32[Any, " nodes"]
+    feature: Int32[Any, " nodes"]  # NO_FEATURE at a leaf
+    threshold: Float64[Any, " nodes"]  # 0 at a leaf
+    threshold_remainder: Float64[Any, " nodes"]
+    missing_go_to_left: Bool[Any, " nodes"]
+    level_set: UInt32[Any, "nodes words"]
+    value: Float64[Any, "nodes outputs"]  # each class's share of the weight, or the mean target
+    impurity: Float64[Any, " nodes"]
+    n_node_samples: Int32[Any, " nodes"]
+    weighted_n_node_samples: Float64[Any, " nodes"]
+    unshrunk_value: Float64[Any, "nodes outputs"] | None = None  # `value` before any shrinkage
+
+    @property
+    def observed_value(self) -> Any:
+        return self.value if self.unshrunk_value is None else self.unshrunk_value
+
+    @property
+    def children_right(self) -> Any:
+        return self.children_left + (self.children_left >= 0)
+
+    @property
+    def is_used(self) -> Any:
+        return self.n_node_samples > 0
+
+    @property
+    def is_split(self) -> Any:
+        return self.children_left >= 0
+
+    @property
+    def is_leaf(self) -> Any:
+        return self.is_used & ~self.is_split
+
+    @property
+    def is_categorical(self) -> Any:
+        return (self.level_set != 0).any(axis=-1)
+
+    @property
+    def node_count(self) -> Any:
+        return self.is_used.sum(axis=-1)
+
+    @property
+    def n_leaves(self) -> Any:
+        return self.is_leaf.sum(axis=-1)
+
+    @property
+    def max_depth(self) -> Any:
+        return (self.depth * self.is_used).max(axis=-1)
+
+    @property
+    def risk(self) -> Any:
+        """Each node's impurity, weighted by its share of the root's weight."""
+        weight = self.weighted_n_node_samples
+        return self.impurity * (weight / weight[..., :1])
+
+    def replace(self, **fields: Any) -> "Tree":
+        return dataclasses.replace(self, **fields)
+
+
+def keep_splits(tree: Tree, is_kept: Bool[ArrayLike, " nodes"]) -> Tree:
+    """Undo every other split, leaving unused slots. A kept split's parent must be kept too."""
+    xp = tree.parent.__array_namespace__()
+    is_split = tree.is_split & is_kept
+    is_used = tree.is_used & ((tree.depth == 0) | is_split[tree.parent])
+    return tree.replace(
+        children_left=xp.where(is_split, tree.children_left, NO_NODE),
+        parent=xp.where(is_used, tree.parent, NO_NODE),
+        feature=xp.where(is_split, tree.feature, NO_FEATURE),
+        threshold=xp.where(is_split, tree.threshold, 0),
+        threshold_remainder=tree.threshold_remainder * is_split,
+        missing_go_to_left=tree.missing_go_to_left & is_split,
+        level_set=tree.level_set * is_split[:, None],
+        n_node_samples=tree.n_node_samples * is_used,
+    )
+
+
+def without_unused_slots(tree: Tree) -> Tree:
+    """On the host, since the shape changes."""
+    is_used = np.asarray(tree.is_used)
+    if is_used.all():
+        return jax.tree.map(np.asarray, tree)
+    renumbered = np.append(np.cumsum(is_used, dtype=np.int32) - 1, np.int32(NO_NODE))
+    tree = jax.tree.map(lambda array: np.asarray(array)[is_used], tree)
+    return tree.replace(
+        children_left=renumbered[tree.children_left], parent=renumbered[tree.parent]
+    )
+
+
+def levels_against_gaps(tree: Tree, node: int) -> np.ndarray:
+    """The codes that a categorical split sends the other way from gaps and unseen levels."""
+    words = np.asarray(tree.level_set[node], "<u4")
+    return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))

@@ -1,0 +1,20 @@
+"""Random numbers that depend only on what they are drawn for, not on the order of the draws."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float64, UInt32
+
+
+def mix(seed: UInt32[Array, "..."], number: Any) -> UInt32[Array, "..."]:
+    """MurmurHash3's finaliser. For one seed, different numbers give different results."""
+    bits = seed + (jnp.asarray(number).astype(jnp.uint32) + 1) * jnp.uint32(0x9E3779B9)
+    bits = (bits ^ bits >> 16) * jnp.uint32(0x85EBCA6B)
+    bits = (bits ^ bits >> 13) * jnp.uint32(0xC2B2AE35)
+    return bits ^ bits >> 16
+
+
+def as_uniform(bits: UInt32[Array, "..."]) -> Float64[Array, "..."]:
+    """In [0, 1)."""
+    return bits.astype(jnp.float64) * 2.0**-32
