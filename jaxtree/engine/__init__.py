@@ -1,0 +1,1 @@
+"""Drives the core from the host: pieces, devices, memory and progress."""

@@ -1,0 +1,130 @@
+"""The core's growth steps, compiled for one device or for a mesh.
+
+On a mesh the dense scan splits the rows and sums integer histograms. The sorted scan splits the
+features, since its order cannot be summed across devices.
+"""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+from jax.sharding import Mesh
+
+from jaxtree.core.dense_scan import DenseShape, grow_dense
+from jaxtree.core.growth import Growth, plant, with_capacity
+from jaxtree.core.routing import Routes
+from jaxtree.core.settings import Columns, Plan, Rules, Targets
+from jaxtree.core.sorted_scan import Order, grow_sorted, sort_rows
+from jaxtree.core.tallies import find_leaves, tally_leaves
+from jaxtree.engine.placement import AXIS, BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE, on_mesh
+
+COLUMNS_BY_ROW: Any = Columns(BY_ROW_OF_COLUMNS, *[EVERYWHERE] * 4)  # type: ignore[arg-type]
+COLUMNS_BY_FEATURE: Any = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW, BY_ROW)  # type: ignore[arg-type]
+GROWTH_BY_ROW: Any = Growth(EVERYWHERE, EVERYWHERE, BY_ROW)  # type: ignore[arg-type]
+ORDER_BY_FEATURE: Any = Order(BY_ROW_OF_COLUMNS, EVERYWHERE)  # type: ignore[arg-type]
+
+
+@jax.jit(static_argnums=(0, 1, 2))
+def start(
+    mesh: Mesh | None, plan: Plan, capacity: int, rules: Rules, targets: Targets, is_included: Array
+) -> Growth:
+    def step(rules: Rules, targets: Targets, is_included: Array) -> Growth:
+        return plant(plan, rules, targets, is_included, capacity)
+
+    inputs = EVERYWHERE, BY_ROW, BY_ROW
+    return on_mesh(mesh, step, inputs, GROWTH_BY_ROW)(rules, targets, is_included)
+
+
+@jax.jit(static_argnums=(0, 1, 2), donate_argnums=6)
+def dense_levels(
+    mesh: Mesh | None,
+    plan: Plan,
+    shape: DenseShape,
+    rules: Rules,
+    columns: Columns,
+    targets: Targets,
+    growth: Growth,
+    until_depth: Any,
+) -> Growth:
+    inputs = EVERYWHERE, COLUMNS_BY_ROW, BY_ROW, GROWTH_BY_ROW, EVERYWHERE
+    step = on_mesh(mesh, lambda *given: grow_dense(plan, shape, *given), inputs, GROWTH_BY_ROW)
+    return step(rules, columns, targets, growth, until_depth)
+
+
+@jax.jit(static_argnums=(0, 1, 2, 3))
+def begin_sorted(
+    mesh: Mesh | None,
+    plan: Plan,
+    capacity: int,
+    weighted: bool,
+    rules: Rules,
+    columns: Columns,
+    growth: Growth,
+) -> tuple[Growth, Order]:
+    def step(rules: Rules, columns: Columns, growth: Growth) -> tuple[Growth, Order]:
+        nodes = with_capacity(plan, rules, growth.nodes, capacity, weighted)
+        return sort_rows(plan, columns, growth._replace(nodes=nodes))
+
+    inputs = EVERYWHERE, COLUMNS_BY_FEATURE, EVERYWHERE
+    return on_mesh(mesh, step, inputs, (EVERYWHERE, ORDER_BY_FEATURE))(rules, columns, growth)
+
+
+@jax.jit(static_argnums=(0, 1), donate_argnums=(5, 6))
+def sorted_levels(
+    mesh: Mesh | None,
+    plan: Plan,
+    rules: Rules,
+    columns: Columns,
+    targets: Targets,
+    growth: Growth,
+    order: Order,
+    until_depth: Any,
+) -> tuple[Growth, Order]:
+    inputs = EVERYWHERE, COLUMNS_BY_FEATURE, EVERYWHERE, EVERYWHERE, ORDER_BY_FEATURE, EVERYWHERE
+    outputs = EVERYWHERE, ORDER_BY_FEATURE
+    step = on_mesh(mesh, lambda *given: grow_sorted(plan, *given), inputs, outputs)
+    return step(rules, columns, targets, growth, order, until_depth)
+
+
+def spread_features(mesh: Mesh, columns: Columns) -> Columns:
+    """Give each device all the rows of some columns. A column is repeated to even them out."""
+    shares = []
+    for kind in map(np.asarray, (columns.numeric, columns.categorical)):
+        each = -(-len(kind) // mesh.size)
+        shares.append(
+            kind[np.minimum(np.arange(each * mesh.size), len(kind) - 1)].reshape(mesh.size, each)
+        )
+    features = np.concatenate(shares, axis=1).ravel()
+    held = np.arange(len(features) // mesh.size, dtype=np.int32)
+    places = (
+        None if columns.code_positions is None else np.asarray(columns.code_positions)[features]
+    )
+    numeric, categorical = np.split(held, [shares[0].shape[1]])
+    return Columns(_exchange(mesh, columns.codes, features), numeric, categorical, features, places)  # type: ignore[arg-type]
+
+
+@jax.jit(static_argnums=0)
+def _exchange(mesh: Mesh, codes: Array, features: Array) -> Array:
+    def step(codes: Array, features: Array) -> Array:
+        return lax.all_to_all(codes[features], AXIS, 0, 1, tiled=True)
+
+    return on_mesh(mesh, step, (BY_ROW_OF_COLUMNS, EVERYWHERE), BY_ROW)(codes, features)
+
+
+@jax.jit(static_argnums=(0, 1))
+def tally(
+    mesh: Mesh | None, plan: Plan, routes: Routes, codes: Array, targets: Targets, is_chosen: Array
+) -> Array:
+    inputs = EVERYWHERE, BY_ROW_OF_COLUMNS, BY_ROW, BY_ROW
+    step = on_mesh(mesh, lambda *given: tally_leaves(plan, *given), inputs, EVERYWHERE)
+    return step(routes, codes, targets, is_chosen)
+
+
+@jax.jit(static_argnums=(0, 1))
+def leaves(mesh: Mesh | None, plan: Plan, routes: Routes, codes: Array, is_chosen: Array) -> Array:
+    def step(routes: Routes, codes: Array, is_chosen: Array) -> Array:
+        return find_leaves(routes, codes, is_chosen, plan.backend)[0]
+
+    inputs = EVERYWHERE, BY_ROW_OF_COLUMNS, BY_ROW
+    return on_mesh(mesh, step, inputs, BY_ROW)(routes, codes, is_chosen)

@@ -1,0 +1,163 @@
+"""What a fitted tree can do. The trees and their searches share all of it."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_html_repr
+
+from jaxtree import export, metrics, plots
+from jaxtree.core.pruning import split_gains
+from jaxtree.core.tree import Tree
+from jaxtree.engine.prediction import find_leaves, look_up
+from jaxtree.estimators.deciding import decide, differs_by_row
+from jaxtree.inputs.costs import Costs
+from jaxtree.inputs.features import match_table
+from jaxtree.inputs.schema import Schema
+
+
+class FittedColumns:
+    """The attributes that scikit-learn expects, from the schema."""
+
+    schema_: Schema
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "schema_" in vars(self)
+
+    def _html_repr(self) -> str:
+        """scikit-learn's hook for notebooks."""
+        return plots.model_html(self) if self.__sklearn_is_fitted__() else estimator_html_repr(self)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    @property
+    def n_features_in_(self) -> int:
+        self._require_fitted()
+        return len(self.schema_.features)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        self._require_fitted()
+        if not self.schema_.is_named:
+            raise AttributeError("This model was fitted on columns without names.")
+        return np.array(self.schema_.names, object)
+
+
+class FittedTree(FittedColumns):
+    tree_: Tree
+    max_bins_: int | None
+    max_features_: int
+    ccp_alpha_: float
+
+    @property
+    def n_outputs_(self) -> int:
+        self._require_fitted()
+        return 1
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the fall in impurity."""
+        tree = self._tree()
+        gains = split_gains(tree.children_left, tree.risk)[tree.is_split]
+        totals = np.bincount(tree.feature[tree.is_split], gains, self.n_features_in_)
+        return totals / (totals.sum() or 1.0)
+
+    def get_depth(self) -> int:
+        return int(self._tree().max_depth)
+
+    def get_n_leaves(self) -> int:
+        return int(self._tree().n_leaves)
+
+    def apply(self, X: Any) -> Any:
+        """Each row's leaf, as its number in `tree_`."""
+        tree = self._tree()
+        with jax.enable_x64(True):
+            return find_leaves(tree, match_table(X, self.schema_, type(self).__name__))
+
+    def decision_path(self, X: Any) -> sparse.csr_matrix:
+        """[rows, nodes], with a 1 for each node that a row passes."""
+        tree, node = self._tree(), np.asarray(self.apply(X))
+        ends = np.cumsum(tree.depth[node] + 1, dtype=np.int64)
+        passed, place = np.empty(ends[-1], np.int32), ends - 1
+        while len(node):
+            passed[place] = node
+            node, place = tree.parent[node[node > 0]], place[node > 0] - 1
+        shape = len(ends), len(tree.parent)
+        return sparse.csr_matrix((np.ones(len(passed), np.intp), passed, np.append(0, ends)), shape)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each node."""
+        return export.to_frame(self)
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn tree that predicts the same, for SHAP, dtreeviz or skl2onnx."""
+        return export.to_sklearn(self)
+
+    def _tree(self) -> Tree:
+        self._require_fitted()
+        return self.tree_
+
+
+class FittedClassifier(ClassifierMixin, FittedTree):
+    classes_: np.ndarray
+    cost_matrix_: np.ndarray | None
+
+    @property
+    def n_classes_(self) -> int:
+        self._require_fitted()
+        return len(self.classes_)
+
+    def node_predictions(self) -> np.ndarray:
+        """The label that each node of `tree_` would predict as a leaf."""
+        value = self._tree().value
+        return self.classes_[decide(self, value)]
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        threshold: float | None = None,
+        pos_label: Any = None,
+        costs: Costs | None = None,
+    ) -> Any:
+        """The likeliest class, or the cheapest under the model's costs or under `costs`.
+
+        With `threshold`, the positive class wherever its probability is above that.
+        """
+        if not differs_by_row(costs):
+            chosen = decide(self, self._tree().value, threshold, pos_label, costs)
+            return look_up(self.classes_[chosen], self.apply(X))
+        with jax.enable_x64(True):
+            chosen = decide(self, self.predict_proba(X), threshold, pos_label, costs)
+        return look_up(self.classes_, chosen)
+
+    def predict_proba(self, X: Any) -> Any:
+        """[rows, classes], in the order of `classes_`."""
+        return look_up(self._tree().value, self.apply(X))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        with np.errstate(divide="ignore"):
+            return look_up(np.log(self._tree().value), self.apply(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        return float(metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+
+class FittedRegressor(RegressorMixin, FittedTree):
+    def node_predictions(self) -> np.ndarray:
+        """The value that each node of `tree_` would predict as a leaf."""
+        return self._tree().value[:, 0]
+
+    def predict(self, X: Any) -> Any:
+        return look_up(self.node_predictions(), self.apply(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared."""
+        return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))

@@ -1,0 +1,174 @@
+"""Classification by the nearest training rows, found by exact brute force on the device."""
+
+import copy
+from typing import Any, Self
+
+import jax
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from jaxtree import metrics
+from jaxtree.engine.prediction import look_up
+from jaxtree.estimators.deciding import decide
+from jaxtree.estimators.fitted import FittedColumns
+from jaxtree.inputs.costs import Costs
+from jaxtree.inputs.features import learn_table, match_table
+from jaxtree.inputs.parameters import (
+    COSTS,
+    check_parameter,
+    check_parameters,
+    integer,
+    one_cost_matrix,
+    one_of,
+)
+from jaxtree.inputs.sources import open_source
+from jaxtree.inputs.tables import Table, find_gaps
+from jaxtree.inputs.targets import check_class_count, read_classes
+from jaxtree.kernels import backend
+from jaxtree.kernels.nearest import nearest_rows, prepare_rows
+
+WEIGHTS = [one_of("uniform", "distance")]
+
+
+class KNeighborsClassifier(ClassifierMixin, FittedColumns, BaseEstimator):
+    """A vote among the `n_neighbors` nearest rows by Euclidean distance, so scale the columns first.
+
+    `weights` is "uniform" or "distance". With `costs`, it predicts the cheapest class. Rows at
+    equal distances are taken in their training order.
+    """
+
+    def __init__(
+        self, n_neighbors: int = 5, *, weights: str = "uniform", costs: Costs | None = None
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.costs = costs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_parameters(self, {"n_neighbors": [integer(1)], "weights": WEIGHTS, "costs": COSTS})
+        with jax.enable_x64(True):
+            source = open_source(X)
+            classes, labels = read_classes(y, source.shape[0])
+            check_class_count(len(classes), len(labels))
+            matrix = one_cost_matrix(self.costs, classes)
+            table = learn_table(source, "from_dtype", None, lambda own: [own])
+            rows = _complete_rows(table)
+        self.training_rows_ = rows.copy() if isinstance(rows, np.ndarray) else rows
+        self.training_labels_ = np.asarray(labels)
+        self.schema_, self.classes_, self.cost_matrix_ = table.schema, classes, matrix
+        self._prepared: dict[Any, Any] = {}
+        return self
+
+    @property
+    def n_samples_fit_(self) -> int:
+        self._require_fitted()
+        return len(self.training_labels_)
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Distances and training row numbers, nearest first.
+
+        Without `X`, the neighbours of each training row other than itself.
+        """
+        most = self.n_samples_fit_ - (X is None)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        check_parameter("n_neighbors", k, [integer(1)])
+        if k > most:
+            raise ValueError(
+                f"n_neighbors is {k}, but there are only n_samples_fit = {most} rows to pick."
+            )
+        with jax.enable_x64(True):
+            if X is None:
+                found = _without_own_row(*self._search(np.asarray(self.training_rows_), k + 1))
+            else:
+                table = match_table(X, self.schema_, type(self).__name__)
+                found = self._search(_complete_rows(table), k)
+                found = found if table.source is None else jax.device_put(found)
+        return found if return_distance else found[1]
+
+    def predict_proba(self, X: Any) -> Any:
+        distances, rows = self.kneighbors(X)
+        with jax.enable_x64(True):
+            return vote(
+                look_up(self.training_labels_, rows), distances, self.weights, len(self.classes_)
+            )
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        threshold: float | None = None,
+        pos_label: Any = None,
+        costs: Costs | None = None,
+    ) -> Any:
+        """As `DecisionTreeClassifier.predict`."""
+        with jax.enable_x64(True):
+            chosen = decide(self, self.predict_proba(X), threshold, pos_label, costs)
+        return look_up(self.classes_, chosen)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        return float(metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+    def _search(self, queries: Any, k: int) -> tuple[Any, Any]:
+        form, prepared = backend.choose_backend(), vars(self).setdefault("_prepared", {})
+        if form not in prepared:
+            prepared[form] = prepare_rows(self.training_rows_, form)
+        return nearest_rows(prepared[form], queries, k, form)
+
+    def _on_rows(self, rows: np.ndarray) -> Self:
+        """The same model, as if fitted on some of its rows, with all of its classes."""
+        part = copy.copy(self)
+        part.training_rows_, part.training_labels_ = (
+            self.training_rows_[rows],
+            self.training_labels_[rows],
+        )
+        return part
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in super().__getstate__().items() if name != "_prepared"
+        }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def vote(labels: Any, distances: Any, weights: str, class_count: int) -> Any:
+    """[rows, classes] from NumPy or JAX [rows, neighbours]. By distance, exact matches take all."""
+    xp = distances.__array_namespace__()
+    votes = xp.ones_like(distances)
+    if weights == "distance":
+        votes = xp.where(
+            distances == 0, 1, distances[:, :1] / xp.where(distances == 0, 1, distances)
+        )
+    cell = xp.arange(len(labels))[:, None] * class_count + labels
+    totals = xp.bincount(cell.ravel(), votes.ravel(), len(labels) * class_count).reshape(
+        -1, class_count
+    )
+    return totals / totals.sum(axis=1, keepdims=True)
+
+
+def _complete_rows(table: Table) -> Any:
+    if table.schema.is_categorical.any():
+        raise ValueError(
+            f"Column {table.schema.names[table.schema.is_categorical.argmax()]!r} is categorical, "
+            "and levels have no distance. Encode it first, for example with OneHotEncoder."
+        )
+    piece = table.piece(0, table.row_count)
+    if (has_gaps := find_gaps(piece, 0, table.schema)).any():
+        raise ValueError(
+            f"Column {table.schema.names[has_gaps.argmax()]!r} contains NaN, and a gap has no "
+            "distance. Fill the gaps first, for example with SimpleImputer."
+        )
+    return piece.values
+
+
+def _without_own_row(distances: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    is_other = rows != np.arange(len(rows))[:, None]
+    is_other[is_other.all(axis=1), -1] = False  # earlier duplicates crowded the row itself out
+    return distances[is_other].reshape(len(rows), -1), rows[is_other].reshape(len(rows), -1)

@@ -1,0 +1,98 @@
+"""The parameters that the trees and their searches share."""
+
+import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from jax.sharding import Mesh
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+
+from jaxtree.core.criteria import CLASSIFICATION_CRITERIA, REGRESSION_CRITERIA
+from jaxtree.inputs.costs import Costs
+from jaxtree.inputs.parameters import TREE_PARAMETERS, Allowed, check_parameters, one_of
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GrowthParameters(BaseEstimator):
+    if TYPE_CHECKING:  # as a field here, it would hide each subclass's own default
+        criterion: str = ""
+    splitter: str = "best"
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | float | str | None = None
+    random_state: Any = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    monotonic_cst: Any = None
+    max_bins: int | str | None = "auto"
+    categorical_features: Any = "from_dtype"
+    shrinkage: Any = 0.0
+    mesh: Mesh | None = None
+
+    _criteria: ClassVar[tuple[str, ...]]
+    _allowed: ClassVar[dict[str, list[Allowed]]] = TREE_PARAMETERS
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, {**self._allowed, "criterion": [one_of(*self._criteria)]})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    # Devices can be neither copied nor pickled: a copy shares the mesh, and a pickle drops it.
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "mesh": None}
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = copy.copy(self)
+        twin.__dict__.update(copy.deepcopy(self.__dict__, memo | {id(self.mesh): self.mesh}))
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        meshless = copy.copy(self)
+        meshless.mesh = None
+        twin = super(GrowthParameters, meshless).__sklearn_clone__()
+        twin.mesh = self.mesh
+        return twin
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ClassifierParameters(GrowthParameters):
+    criterion: str = "gini"
+    class_weight: Any = None
+    prune_criterion: str = "impurity"
+    costs: Costs | None = None
+
+    _criteria = CLASSIFICATION_CRITERIA
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.costs is not None and self.class_weight is not None:
+            raise ValueError(
+                "costs and class_weight cannot be combined, since that would count the imbalance "
+                "twice. Keep the costs."
+            )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RegressorParameters(GrowthParameters):
+    criterion: str = "squared_error"
+
+    _criteria = REGRESSION_CRITERIA
+
+    def _check_parameters(self) -> None:
+        if self.criterion == "absolute_error":
+            raise ValueError(
+                "criterion='absolute_error' is not supported. Use 'squared_error', and "
+                "leaf_quantiles for each leaf's median."
+            )
+        super()._check_parameters()

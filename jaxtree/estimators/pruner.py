@@ -1,0 +1,67 @@
+"""Pruning a fitted tree on its impurity, its error rate or its mean cost."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxtree.core.labelling import error_rate
+from jaxtree.core.pruning import ALPHA_TIE, pruning_bar, split_gains
+from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
+from jaxtree.engine.subtrees import collapse_alphas
+
+
+class Path(NamedTuple):
+    """From the whole tree at alpha 0 to its root."""
+
+    ccp_alphas: np.ndarray
+    leaf_counts: np.ndarray
+
+
+class Pruner(NamedTuple):
+    on_errors: bool
+    cost_matrix: np.ndarray | None
+
+    @classmethod
+    def of(cls, model: Any, cost_matrix: np.ndarray | None) -> "Pruner":
+        return cls(getattr(model, "prune_criterion", None) == "error", cost_matrix)
+
+    def risk(self, tree: Tree) -> np.ndarray:
+        if not self.on_errors:
+            return tree.risk
+        weight = tree.weighted_n_node_samples
+        return error_rate(tree.observed_value, self.cost_matrix) * (weight / weight[0])
+
+    def least_risk(self, ccp_alpha: float) -> float:
+        """A node with no more impurity risk than this would be pruned back to a leaf."""
+        return 0.0 if self.on_errors else ccp_alpha
+
+    def collapse_alphas(self, tree: Tree) -> np.ndarray:
+        return collapse_alphas(tree, self.risk(tree)[None])[0]
+
+    def bar(self, ccp_alpha: Any) -> Any:
+        return pruning_bar(ccp_alpha, not self.on_errors)
+
+    def prune(self, tree: Tree, ccp_alpha: float, alphas: np.ndarray | None = None) -> Tree:
+        if self.bar(ccp_alpha) < 0:
+            return tree
+        alphas = self.collapse_alphas(tree) if alphas is None else alphas
+        return without_unused_slots(keep_splits(tree, alphas > self.bar(ccp_alpha)))
+
+    def leaf_counts(self, alphas: np.ndarray, ccp_alphas: np.ndarray) -> np.ndarray:
+        return (
+            1 + len(alphas) - np.searchsorted(np.sort(alphas), self.bar(ccp_alphas), side="right")
+        )
+
+    def path(self, alphas: np.ndarray) -> Path:
+        ordered = np.append(0.0, np.sort(alphas[alphas > 0]))
+        distinct = ordered[np.append(True, ordered[1:] > ordered[:-1] * (1 + ALPHA_TIE))]
+        return Path(distinct, self.leaf_counts(alphas, distinct))
+
+    def leaf_risks(self, tree: Tree, alphas: np.ndarray, ccp_alphas: np.ndarray) -> np.ndarray:
+        """The total risk of the leaves at each alpha."""
+        risk, order = self.risk(tree), np.argsort(alphas)
+        undone = np.append(0, np.cumsum(split_gains(tree.children_left, risk)[order]))
+        total = risk[tree.is_leaf].sum()
+        if self.on_errors and self.cost_matrix is not None:  # what no prediction can avoid
+            total += tree.observed_value[0] @ self.cost_matrix.min(axis=1)
+        return total + undone[np.searchsorted(alphas[order], self.bar(ccp_alphas), side="right")]

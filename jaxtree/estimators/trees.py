@@ -1,0 +1,128 @@
+"""The decision tree classifier and regressor."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import jax
+from sklearn.utils import Bunch
+
+from jaxtree.core.tree import Tree
+from jaxtree.engine.progress import progress_bar
+from jaxtree.engine.subtrees import with_shrinkage
+from jaxtree.estimators.fitted import FittedClassifier, FittedRegressor, FittedTree
+from jaxtree.estimators.parameters import (
+    ClassifierParameters,
+    GrowthParameters,
+    RegressorParameters,
+)
+from jaxtree.estimators.pruner import Pruner
+from jaxtree.estimators.training import Training
+from jaxtree.inputs.parameters import check_parameter, number
+
+
+def learnt_attributes(training: Training) -> dict[str, Any]:
+    """The fitted attributes that do not depend on the tree."""
+    attributes = {
+        "schema_": training.schema,
+        "max_bins_": training.max_bins,
+        "max_features_": training.drawn_feature_count,
+    }
+    if training.classes is not None:
+        attributes |= {"classes_": training.classes, "cost_matrix_": training.cost_matrix}
+    return attributes
+
+
+class SingleTree(FittedTree, GrowthParameters):
+    ccp_alpha: float
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree, and prune it at `ccp_alpha`.
+
+        `X` is a data frame, a NumPy, JAX or SciPy array, a list of rows, or the path of a Parquet
+        file. With a file, `y` may name one of its columns.
+        """
+        training, pruner, tree = self._grow(X, y, sample_weight, self.ccp_alpha)
+        return self._adopt(learnt_attributes(training), pruner.prune(tree, self.ccp_alpha))
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The `ccp_alphas` at which the full tree shrinks, strictly increasing from 0.
+
+        Also each subtree's `n_leaves` and `impurities`, which are error rates or mean costs under
+        `prune_criterion="error"`.
+        """
+        _, pruner, tree = self._grow(X, y, sample_weight, 0.0)
+        alphas = pruner.collapse_alphas(tree)
+        path = pruner.path(alphas)
+        risks = pruner.leaf_risks(tree, alphas, path.ccp_alphas)
+        return Bunch(ccp_alphas=path.ccp_alphas, impurities=risks, n_leaves=path.leaf_counts)
+
+    def prune(self, ccp_alpha: float) -> Self:
+        """The model that fitting with this `ccp_alpha` would give, without growing it again."""
+        tree = self._tree()
+        check_parameter("ccp_alpha", ccp_alpha, [number()])
+        if ccp_alpha < self.ccp_alpha_:
+            raise ValueError(
+                f"This tree was pruned at ccp_alpha={self.ccp_alpha_!r}, so the splits that "
+                f"{ccp_alpha!r} would keep are gone. Fit again with the smaller value."
+            )
+        pruned = copy.copy(self)
+        pruned.ccp_alpha = pruned.ccp_alpha_ = ccp_alpha
+        pruned.tree_ = Pruner.of(self, getattr(self, "cost_matrix_", None)).prune(tree, ccp_alpha)
+        return pruned
+
+    def _grow(
+        self, X: Any, y: Any, sample_weight: Any, ccp_alpha: float
+    ) -> tuple[Training, Pruner, Tree]:
+        with jax.enable_x64(True), progress_bar("Growing a tree", 1) as bar:
+            training = Training(self, X, y, sample_weight)
+            pruner = Pruner.of(self, training.cost_matrix)
+            every_row, least_risk = training.placement.is_row, pruner.least_risk(ccp_alpha)
+            return (
+                training,
+                pruner,
+                training.grow(training.targets, every_row, least_risk, bar.update).tree,
+            )
+
+    def _adopt(self, attributes: dict[str, Any], pruned: Tree) -> Self:
+        vars(self).update(
+            attributes, tree_=with_shrinkage(pruned, self.shrinkage), ccp_alpha_=self.ccp_alpha
+        )
+        return self
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class DecisionTreeClassifier(FittedClassifier, SingleTree, ClassifierParameters):
+    """A classification tree that takes gaps, text and categories as they are.
+
+    It has every parameter of scikit-learn's namesake, with the same meaning, and these:
+
+    criterion: "gini", "entropy", "log_loss", "error" or "chi2".
+    max_bins: "auto" searches every threshold up to 100,000 rows, and uses 255 bins above that.
+        None is always exact.
+    categorical_features: names or positions of further columns to treat as categories. Text and
+        category columns already are, unless this is None.
+    prune_criterion: "impurity", or "error" to prune on the error rate or the mean cost.
+    costs: one scenario of `Costs`. Each leaf then predicts its cheapest class.
+    shrinkage: pulls each node's probabilities towards its parent's; in units of weight.
+    mesh: a `jax.sharding.Mesh` to spread the rows over.
+
+    >>> DecisionTreeClassifier().fit([[1], [2], [3]], ["a", "a", "b"]).predict([[2.9]]).tolist()
+    ['b']
+    """
+
+    ccp_alpha: float = 0.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class DecisionTreeRegressor(FittedRegressor, SingleTree, RegressorParameters):
+    """A regression tree, with the criterion "squared_error" or "poisson".
+
+    It has every parameter of scikit-learn's namesake, and `max_bins`, `categorical_features`,
+    `shrinkage` and `mesh` as `DecisionTreeClassifier` describes them.
+
+    >>> DecisionTreeRegressor(max_depth=1).fit([[1], [2], [9]], [0, 1, 8]).predict([[3]]).tolist()
+    [0.5]
+    """
+
+    ccp_alpha: float = 0.0

@@ -1,0 +1,217 @@
+"""X as a checked table: learning its schema at fit, and holding it to that schema afterwards."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from jaxtree.inputs.columns import Kind, Levels, Numbers, as_levels, as_numbers, read_column
+from jaxtree.inputs.schema import (
+    Feature,
+    Schema,
+    categorical_feature,
+    conform,
+    default_names,
+    level_counts,
+    reject_misread_numbers,
+)
+from jaxtree.inputs.sources import ParquetSource, Source, open_source
+from jaxtree.inputs.tables import ArrayTable, ColumnTable, DeviceTable, Piece, Table, row_blocks
+from jaxtree.kernels.threads import map_in_threads
+
+# Turns this process's finding into every process's, in order.
+Gather = Callable[[Any], list[Any]]
+
+
+class StreamedTable(Table):
+    is_sequential = True
+
+    def __init__(self, schema: Schema, source: Source, order: list[int]) -> None:
+        self.schema, self.row_count, self.dtype = schema, source.shape[0], np.dtype(np.float64)
+        self._source, self._order = source, order
+        self._rewind()
+        if self._batch.dtype == np.float32 and all(f.kind != "integer" for f in schema.features):
+            self.dtype = np.dtype(np.float32)
+
+    def piece(self, start: int, stop: int) -> Piece:
+        if start < self._first:
+            self._rewind()
+        parts = []
+        while start < stop:
+            while start >= self._first + self._batch.row_count:
+                self._first += self._batch.row_count
+                self._batch = next(self._batches)
+            parts.append(self._batch.piece(start - self._first, stop - self._first))
+            start += len(parts[-1].values)
+        remainders = {
+            index: np.concatenate([part.exact_column(index).imag for part in parts])
+            for index in {index for part in parts for index in part.remainders}
+        }
+        values = np.concatenate([part.values.T for part in parts], axis=1, dtype=self.dtype)
+        return Piece(values.T, remainders)
+
+    def sample(self, rows: np.ndarray) -> Any:
+        return np.concatenate(
+            [self.piece(a, b).values[rows[(rows >= a) & (rows < b)] - a] for a, b in self.spans()]
+        )
+
+    def _rewind(self) -> None:
+        self._batches: Iterator[Table] = (
+            _conformed(self.schema, _read_columns(batch, self.schema.names))
+            for batch in self._source.batches(self._order)
+        )
+        self._first, self._batch = 0, next(self._batches)
+
+
+def learn_table(source: Source, categorical_features: Any, weights: Any, gather: Gather) -> Table:
+    labels, order = source.labels, list(range(source.shape[1]))
+    names = default_names(len(order)) if labels is None else list(map(str, labels))
+    declared = _declared(categorical_features, names)
+    is_plain = _is_plain(source) and (not declared or isinstance(source.matrix, Array))
+    wanted = sorted(declared) if is_plain else order
+    repeats = _repeats(weights) if wanted else None
+    found: dict[int, Any] = {}
+    first, columns = 0, []
+    for batch in source.batches(wanted):
+        columns = _read_columns(batch, [names[index] for index in wanted])
+        own = None if repeats is None else repeats[first : first + len(batch[0])]
+        for index, column in zip(wanted, columns, strict=True):
+            seen = _survey(names[index], column, index in declared, categorical_features, own)
+            found[index] = _merged(names[index], [found[index], seen]) if first else seen
+        first += len(batch[0]) if batch else 0
+
+    everyone = gather((names, found))
+    if any(other_names != names for other_names, _ in everyone):
+        raise ValueError("Every process must pass the same columns, in the same order.")
+    features = []
+    for index, name in enumerate(names):
+        findings = [other[index] for _, other in everyone if index in other]
+        seen = _merged(name, findings) if findings else Feature(name, _kind_of(source.matrix.dtype))
+        if isinstance(seen, pd.Series):
+            if seen.name == "text":
+                reject_misread_numbers(name, seen.index)
+            seen = categorical_feature(name, seen)
+        features.append(seen)
+    schema = Schema(tuple(features), labels is not None and all(isinstance(n, str) for n in labels))
+    if is_plain or isinstance(source, ParquetSource):
+        return _table_of(schema, source, order)
+    return _conformed(schema, columns)
+
+
+def match_table(X: Any, schema: Schema, model_name: str) -> Table:
+    """A frame's columns are matched by name, and the others are ignored."""
+    source = open_source(X)
+    order = list(range(len(schema.features)))
+    place = {str(label): index for index, label in enumerate(source.labels or ())}
+    missing = [name for name in schema.names if name not in place]
+    if source.labels is not None and not missing:
+        order = [place[name] for name in schema.names]
+    elif schema.is_named and any(isinstance(label, str) for label in source.labels or ()):
+        raise ValueError(f"X lacks the columns {missing}, which {model_name} was fitted on.")
+    elif source.shape[1] != len(order):
+        raise ValueError(
+            f"X has {source.shape[1]} features, but {model_name} is expecting {len(order)} "
+            "features as input."
+        )
+    return _table_of(schema, source, order)
+
+
+def _table_of(schema: Schema, source: Source, order: list[int]) -> Table:
+    if isinstance(source, ParquetSource):
+        return StreamedTable(schema, source, order)
+    special = [
+        i for i, f in enumerate(schema.features) if f.kind not in ("number", "integer", "boolean")
+    ]
+    if _is_plain(source) and isinstance(source.matrix, Array):
+        codes = {
+            index: conform(schema.features[index], read_column(source.column(index), "")).values
+            for index in special
+        }
+        return DeviceTable(schema, source.matrix, codes)
+    if _is_plain(source) and not special and order == list(range(source.shape[1])):
+        return ArrayTable(schema, source.matrix)
+    table = _conformed(schema, _read_columns(next(source.batches(order)), schema.names))
+    table.source = source.matrix if isinstance(source.matrix, Array) else None
+    return table
+
+
+def _read_columns(batch: list[Any], names: list[str]) -> list[Numbers | Levels]:
+    cells = len(batch) * len(batch[0]) if batch else 0
+    return map_in_threads(lambda pair: read_column(*pair), zip(batch, names, strict=True), cells)
+
+
+def _conformed(schema: Schema, columns: list[Numbers | Levels]) -> Table:
+    pairs = zip(schema.features, columns, strict=True)
+    return ColumnTable(schema, [conform(feature, column) for feature, column in pairs])
+
+
+def _is_plain(source: Source) -> bool:
+    """Whether X is one array of numbers that floats hold exactly."""
+    matrix = source.matrix
+    if matrix is None or matrix.dtype.kind not in "iu" or matrix.dtype.itemsize < 8:
+        return matrix is not None
+    blocks = row_blocks(matrix) if isinstance(matrix, Array) else [matrix]
+    return all(int(block.min()) >= -(2**53) and int(block.max()) <= 2**53 for block in blocks)
+
+
+def _repeats(weights: Any) -> np.ndarray | None:
+    """How often each row counts towards making its level common enough."""
+    if weights is None:
+        return None
+    weights = np.asarray(weights)
+    return weights if (weights == weights.round()).all() else (weights > 0) * 1.0
+
+
+def _kind_of(dtype: np.dtype) -> Kind:
+    return "integer" if dtype.kind in "iu" else "boolean" if dtype.kind == "b" else "number"
+
+
+def _survey(
+    name: str, column: Numbers | Levels, is_declared: bool, choice: Any, repeats: np.ndarray | None
+) -> Feature | pd.Series:
+    """A numeric column's type, or a categorical one's count of each level."""
+    if is_declared:
+        return level_counts(as_levels(column), repeats)
+    if isinstance(column, Levels) and choice is not None:
+        return level_counts(column, repeats).rename("text" if column.is_text else None)
+    if (numbers := as_numbers(column, name)) is None:
+        raise ValueError(
+            f"Column {name!r} holds text, but categorical_features is None. Convert the column to "
+            "numbers, or leave categorical_features at its default."
+        )
+    return Feature(name, numbers.kind, (), numbers.time_zone)
+
+
+def _merged(name: str, findings: list[Any]) -> Any:
+    counts = [found for found in findings if isinstance(found, pd.Series)]
+    if len(findings) == 1:
+        return findings[0]
+    if counts:  # a column that is only gaps in one part has no type there, and is checked later
+        return pd.concat(counts).groupby(level=0, sort=False).sum().rename(counts[0].name)
+    kinds = {found.kind for found in findings}
+    if len(kinds) > 1 and kinds <= {"number", "integer", "boolean"}:
+        return Feature(name, "number")
+    return max(findings, key=lambda found: found.kind != "number")
+
+
+def _declared(choice: Any, names: list[str]) -> set[int]:
+    if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
+        return set()
+    entries = np.asarray(choice, object).ravel().tolist()
+    if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
+        if len(entries) != len(names):
+            raise ValueError(
+                f"categorical_features is a mask of {len(entries)}, but X has {len(names)} columns."
+            )
+        return set(np.flatnonzero(entries).tolist())
+    for entry in entries:
+        if entry not in names and not (
+            isinstance(entry, int | np.integer) and 0 <= entry < len(names)
+        ):
+            raise ValueError(
+                f"categorical_features holds {entry!r}, which is neither the name nor the position "
+                f"of one of X's {len(names)} columns."
+            )
+    return {names.index(entry) if isinstance(entry, str) else int(entry) for entry in entries}

@@ -1,0 +1,141 @@
+"""Whatever is passed as X, opened as named columns that can be read in batches."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from jax import Array
+from scipy import sparse
+
+from jaxtree.inputs.memory import require_memory
+from jaxtree.inputs.tables import row_blocks
+
+PARQUET_BATCH_CELLS = 1 << 23
+
+
+class Source:
+    """An array, or a frame held in memory."""
+
+    def __init__(
+        self, shape: tuple[int, ...], labels: list[Any] | None, data: Any, matrix: Any = None
+    ) -> None:
+        self.shape = shape
+        self.labels = labels  # None for an array
+        self.matrix = matrix  # all columns as one plain numeric array, where they are one
+        self._data = data
+
+    def column(self, index: int) -> Any:
+        if isinstance(self.matrix, Array):
+            return np.concatenate([block[:, index] for block in row_blocks(self.matrix)])
+        return self._data[index] if self.matrix is None else self.matrix[:, index]
+
+    def batches(self, wanted: list[int]) -> Iterator[list[Any]]:
+        yield [self.column(index) for index in wanted]
+
+
+class ParquetSource(Source):
+    """A file that is never read whole."""
+
+    def __init__(self, path: str | os.PathLike[str], target: str | None) -> None:
+        import pyarrow.parquet as pq
+
+        try:
+            self._file = pq.ParquetFile(
+                pa.OSFile(os.fspath(path)), buffer_size=1 << 20, pre_buffer=False
+            )
+        except pa.ArrowInvalid as error:
+            raise ValueError(
+                f"X is the path {os.fspath(path)!r}, which is not a Parquet file. Read other files "
+                "into a data frame first."
+            ) from error
+        stored = self._file.schema_arrow
+        index = (stored.pandas_metadata or {}).get("index_columns", [])
+        if target is not None and target not in stored.names:
+            raise ValueError(
+                f"The target {target!r} is not among the file's columns {stored.names}."
+            )
+        labels = [name for name in stored.names if name != target and name not in index]
+        super().__init__((self._file.metadata.num_rows, len(labels)), labels, None)
+        self._names = labels
+
+    def read(self, name: str) -> pa.ChunkedArray:
+        return self._file.read([name]).column(0)
+
+    def batches(self, wanted: list[int]) -> Iterator[list[Any]]:
+        names = [self._names[index] for index in wanted]
+        for batch in self._file.iter_batches(
+            max(1, PARQUET_BATCH_CELLS // len(names)), columns=names
+        ):
+            yield [batch.column(name) for name in names]
+
+
+def open_source(X: Any, target: str | None = None) -> Source:
+    """`target` names a column of a Parquet file that is not a feature."""
+    source = _open(X, target)
+    for size, what in zip(source.shape, ("sample(s)", "feature(s)"), strict=True):
+        if size == 0:
+            raise ValueError(
+                f"X has 0 {what} (shape={source.shape}) while a minimum of 1 is required."
+            )
+    names = pd.Index(list(map(str, source.labels or ())), dtype=object)
+    if names.has_duplicates:
+        raise ValueError(
+            f"X has several columns named {names[names.duplicated()][0]!r}. Columns are matched by "
+            "name, so rename or drop them."
+        )
+    return source
+
+
+def _open(X: Any, target: str | None) -> Source:
+    if isinstance(X, str | os.PathLike):
+        return ParquetSource(X, target)
+    if isinstance(X, pd.DataFrame):
+        dtypes = set(X.dtypes)
+        if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind == "f":
+            return Source(X.shape, list(X.columns), None, X.to_numpy())
+        return Source(X.shape, list(X.columns), [column.array for _, column in X.items()])
+    if not isinstance(X, np.ndarray | Array):
+        frame = nw.from_native(X, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            raise TypeError(
+                "X is a lazy frame. Collect it first, or pass the path of a Parquet file."
+            )
+        if isinstance(frame, nw.DataFrame):
+            return Source(frame.shape, frame.columns, frame.to_arrow().columns)
+    array = _as_array(X)
+    if array.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D table of rows and features, but X has shape {array.shape}. Reshape "
+            "your data with X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
+        )
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: X has dtype {array.dtype}.")
+    if isinstance(array, Array) and not array.is_fully_addressable:
+        return Source((sum(map(len, row_blocks(array))), array.shape[1]), None, None, array)
+    if isinstance(array, Array) or array.dtype.kind in "biuf":
+        return Source(array.shape, None, None, array)
+    return Source(array.shape, None, array.T)
+
+
+def _as_array(X: Any) -> Any:
+    if isinstance(X, Array):
+        return X
+    if sparse.issparse(X):
+        require_memory(
+            int(np.prod(X.shape, dtype=object)) * X.dtype.itemsize,
+            f"The dense form of this sparse matrix of shape {X.shape}",
+            "Keep fewer columns or rows.",
+        )
+        return X.toarray()
+    if np.ma.is_masked(X):
+        return np.where(X.mask, np.nan if X.dtype.kind == "f" else np.array(None), X.data)
+    if not isinstance(X, list | tuple):
+        return np.asarray(X)
+    array = np.asarray(X, dtype=object)
+    if array.ndim == 1 and len(array) and isinstance(array[0], list | tuple | np.ndarray):
+        raise ValueError("The rows of X differ in length. Give every row the same features.")
+    return array

@@ -1,0 +1,69 @@
+"""A training target and its weights, checked against the table and the criterion."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxtree.inputs.labels import as_numbers, encode_labels, read_vector, reject_non_finite
+from jaxtree.inputs.tables import row_blocks
+from jaxtree.inputs.weights import read_weights
+
+MOST_CLASSES = 2048
+FEWEST_SUSPECT_CLASSES = 100
+LARGEST_NUMBER = 1e100  # a weight times a squared target must stay finite
+
+
+def own_rows(vector: Any) -> Any:
+    """Of a JAX array that spans processes, this process's part."""
+    return (
+        vector
+        if getattr(vector, "is_fully_addressable", True)
+        else np.concatenate(row_blocks(vector))
+    )
+
+
+def read_classes(y: Any, row_count: int) -> tuple[np.ndarray, Any]:
+    classes, codes = encode_labels(own_rows(y))
+    check_length(codes, "y", row_count)
+    return classes, codes
+
+
+def check_class_count(class_count: int, row_count: int) -> None:
+    if class_count > min(MOST_CLASSES, max(FEWEST_SUSPECT_CLASSES, row_count // 2)):
+        raise ValueError(
+            f"y has {class_count:,} classes in {row_count:,} rows, which looks like a numeric "
+            f"target or an identifier: use a regressor. A classifier takes up to {MOST_CLASSES:,} "
+            "classes, with two rows a class on average."
+        )
+
+
+def read_numeric_target(y: Any, row_count: int, criterion: str) -> Any:
+    values = as_numbers(read_vector(own_rows(y), "y"), "y")
+    check_length(values, "y", row_count)
+    lowest, highest = float(values.min()), float(values.max())
+    if not (lowest >= -LARGEST_NUMBER and highest <= LARGEST_NUMBER):
+        reject_non_finite(values, "y")
+        raise ValueError(
+            f"y reaches {max(-lowest, highest):g}, past the limit of 1e100. Rescale it."
+        )
+    if criterion == "poisson" and lowest < 0:
+        raise ValueError(
+            f"The criterion 'poisson' needs y >= 0, but y is negative in row {int((values < 0).argmax())}."
+        )
+    if criterion == "poisson" and highest == 0:
+        raise ValueError("The criterion 'poisson' needs some y > 0, but y is 0 in every row.")
+    return values
+
+
+def read_training_weights(sample_weight: Any, row_count: int) -> Any:
+    weights = read_weights(own_rows(sample_weight), row_count)
+    if weights is not None and (heaviest := float(weights.max())) > LARGEST_NUMBER:
+        raise ValueError(
+            f"sample_weight reaches {heaviest:g}, past the limit of 1e100. Rescale it."
+        )
+    return weights
+
+
+def check_length(vector: Any, name: str, row_count: int) -> None:
+    if len(vector) != row_count:
+        raise ValueError(f"X has {row_count} rows, but {name} has {len(vector)}. They must match.")

@@ -1,0 +1,151 @@
+"""Choosing the number of neighbours by cross-validation, from one neighbour search a fold."""
+
+from typing import Any, Self
+
+import jax
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from jaxtree import plots
+from jaxtree.engine.placement import Placement
+from jaxtree.engine.progress import progress_bar
+from jaxtree.estimators.fitted import FittedColumns
+from jaxtree.estimators.neighbours import KNeighborsClassifier, vote
+from jaxtree.inputs.costs import Costs
+from jaxtree.inputs.parameters import SEQUENCE, check_parameter, integer, one_of
+from jaxtree.inputs.tables import ArrayTable
+from jaxtree.search.fold_trees import bind_scorer
+from jaxtree.search.folds import CV, Folds
+from jaxtree.search.results import best_attributes, choose, cv_results
+from jaxtree.search.scoring import Scorer, Summed, default_scorer, read_scorers
+from jaxtree.search.trees import score_as_searched
+
+
+class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
+    """A `KNeighborsClassifier` that picks its own k. Ties go to more neighbours.
+
+    `cv`, `scoring` and `selection` are as in `DecisionTreeClassifierCV`, and so are the fitted
+    attributes. Training scores take nine more searches a fold, so they are off by default.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: Any = (1, 5, 11, 21),
+        cv: Any = None,
+        scoring: Any = None,
+        costs: Costs | None = None,
+        *,
+        weights: str = "uniform",
+        selection: str = "best",
+        return_train_score: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.cv = cv
+        self.scoring = scoring
+        self.costs = costs
+        self.weights = weights
+        self.selection = selection
+        self.return_train_score = return_train_score
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """A k that is larger than some fold's training rows scores NaN, and is not chosen."""
+        grid = self._read_grid()
+        whole = KNeighborsClassifier(1, weights=self.weights, costs=self.costs).fit(X, y)
+        classes, labels = whole.classes_, whole.training_labels_
+        default = default_scorer(True, self.costs is not None, False)
+        scorers = read_scorers(self.scoring, default, classes, self.costs and self.costs.pos_label)
+        with jax.enable_x64(True):
+            placement = Placement(None, ArrayTable(whole.schema_, whole.training_rows_))
+            folds = Folds(
+                self.cv, X, labels, groups, classes, placement.place(labels, np.int32), placement
+            )
+            sides = ("test", "train")[: 1 + bool(self.return_train_score)]
+            scores = {
+                (side, name): np.full((len(grid), folds.count), np.nan)
+                for name in scorers
+                for side in sides
+            }
+            with progress_bar("Finding neighbours", folds.count) as bar:
+                for fold in range(folds.count):
+                    train, test = folds.row_numbers(fold)
+                    for side, rows in zip(sides, (test, train), strict=False):
+                        for name, found in _score_fold(whole, train, rows, grid, scorers).items():
+                            scores[side, name][:, fold] = found
+                    bar.update()
+        name = next(iter(scorers))
+        if np.isnan(scores["test", name]).all() and grid.min() > len(train):
+            raise ValueError(
+                f"n_neighbors starts at {grid.min()}, but a fold trains on {len(train)} rows."
+            )
+        index = int(choose(scores["test", name], grid, self.selection))
+        vars(self).update(best_attributes(cv_results("n_neighbors", grid, scores), name, index))
+        self.best_estimator_ = whole.set_params(n_neighbors=int(grid[index]))
+        self.schema_, self.classes_ = whole.schema_, classes
+        return self
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        return self._best().kneighbors(X, n_neighbors, return_distance)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self._best().predict_proba(X)
+
+    def predict(self, X: Any, **decision: Any) -> Any:
+        """Takes `threshold`, `pos_label` and `costs`, as `DecisionTreeClassifier.predict` does."""
+        return self._best().predict(X, **decision)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the cross-validation curve."""
+        return plots.plot_search(self, ax=ax)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """By `scoring` if that was given, as in `GridSearchCV`; otherwise accuracy."""
+        self._require_fitted()
+        return score_as_searched(self, X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _best(self) -> KNeighborsClassifier:
+        self._require_fitted()
+        return self.best_estimator_
+
+    def _read_grid(self) -> np.ndarray:
+        check_parameter("cv", self.cv, CV)
+        check_parameter("selection", self.selection, [one_of("best", "one_se")])
+        check_parameter("n_neighbors", self.n_neighbors, [SEQUENCE, integer(1)])
+        grid = np.asarray(self.n_neighbors, object).ravel().tolist()
+        for k in grid or [None]:
+            check_parameter("Each of n_neighbors", k, [integer(1)])
+        return np.array(grid)
+
+
+def _score_fold(
+    whole: KNeighborsClassifier,
+    train: np.ndarray,
+    rows: np.ndarray,
+    grid: np.ndarray,
+    scorers: dict[str, Scorer],
+) -> dict[str, np.ndarray]:
+    model, classes = whole._on_rows(train), whole.classes_
+    queries, actual = whole.training_rows_[rows], whole.training_labels_[rows]
+    distances, found = map(np.asarray, model._search(queries, min(int(grid.max()), len(train))))
+    labels, tally = (
+        model.training_labels_[found],
+        (actual[:, None] == np.arange(len(classes))) * 1.0,
+    )
+    scores = {name: np.full(len(grid), np.nan) for name in scorers}
+    for index in np.flatnonzero(grid <= len(train)):
+        k = model.n_neighbors = int(grid[index])
+        probabilities = vote(labels[:, :k], distances[:, :k], whole.weights, len(classes))
+        for name, scorer in scorers.items():
+            if isinstance(scorer, Summed):
+                sums = scorer.amounts(probabilities, tally, whole.cost_matrix_).sum(axis=0)
+                scores[name][index] = scorer.finish(sums, tally.sum(axis=0))
+            else:
+                scores[name][index] = bind_scorer(scorer, queries, classes[actual], None)(model)
+    return scores

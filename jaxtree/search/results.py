@@ -1,0 +1,68 @@
+"""From the folds' scores to a choice, and to `cv_results_`."""
+
+from typing import Any
+
+import numpy as np
+
+SCORE_TIE = 1e-11
+
+
+def standard_errors(scores: np.ndarray) -> np.ndarray:
+    """Of the mean over the last axis, which holds the folds. One fold gives 0."""
+    folds = scores.shape[-1]
+    return scores.std(axis=-1, ddof=min(1, folds - 1)) / np.sqrt(folds)
+
+
+def choose(scores: np.ndarray, simplicity: np.ndarray, selection: str) -> np.ndarray:
+    """From [..., candidates, folds]: the simplest candidate that ties with the best.
+
+    Under "one_se", being within the best one's standard error counts as a tie.
+    """
+    means = np.nan_to_num(scores.mean(axis=-1), nan=-np.inf, neginf=-np.inf)
+    best = means.max(axis=-1, keepdims=True)
+    if not np.isfinite(best).all():
+        raise ValueError(
+            "No candidate has a finite score in every fold. The scorer may need a class that a "
+            "fold lacks, or values in another range: use fewer folds or another scoring."
+        )
+    chosen = np.where(means >= best - SCORE_TIE * np.abs(best), simplicity, -np.inf).argmax(axis=-1)
+    if selection == "one_se":
+        margin = np.take_along_axis(standard_errors(scores), chosen[..., None], axis=-1)
+        is_close = means >= best - SCORE_TIE * np.abs(best) - margin
+        chosen = np.where(is_close, simplicity, -np.inf).argmax(axis=-1)
+    return chosen
+
+
+def cv_results(
+    parameter: str, values: np.ndarray, scores: dict[tuple[str, str], np.ndarray]
+) -> dict[str, Any]:
+    """`scores` holds [candidates, folds] by ("test" or "train", the scorer's name)."""
+    results: dict[str, Any] = {
+        f"param_{parameter}": np.ma.MaskedArray(values, mask=False),
+        "params": [{parameter: value} for value in values.tolist()],
+    }
+    for (side, name), table in scores.items():
+        key, means = f"{side}_{name}", table.mean(axis=1)
+        results |= {f"split{fold}_{key}": column for fold, column in enumerate(table.T)}
+        results |= {f"mean_{key}": means, f"std_{key}": table.std(axis=1)}
+        if side == "test":
+            losses = np.nan_to_num(-means, nan=np.inf, posinf=np.inf)
+            better = np.searchsorted(np.sort(losses), losses * (1 - SCORE_TIE * np.sign(losses)))
+            results |= {
+                f"rank_{key}": (1 + better).astype(np.int32),
+                f"se_{key}": standard_errors(table),
+            }
+    return results
+
+
+def best_attributes(results: dict[str, Any], scorer_name: str, index: int) -> dict[str, Any]:
+    return {
+        "cv_results_": results,
+        "scorer_name_": scorer_name,
+        "best_index_": index,
+        "best_params_": dict(results["params"][index]),
+        "best_score_": float(results[f"mean_test_{scorer_name}"][index]),
+        "n_splits_": sum(
+            key.startswith("split") and key.endswith(f"_test_{scorer_name}") for key in results
+        ),
+    }

@@ -1,0 +1,181 @@
+"""Scorers that can be added up leaf by leaf, so that one pass scores every pruned tree."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+from sklearn.metrics import get_scorer
+
+from jaxtree.core.labelling import best_class, incurred_costs
+from jaxtree.core.tallies import Moments
+from jaxtree.inputs.labels import positive_index
+from jaxtree.metrics import rates
+
+EPSILON = np.finfo(np.float64).eps
+
+
+class Summed(NamedTuple):
+    """A score made of sums over groups of rows that share a prediction."""
+
+    # From the groups' predicted values and tallies, and the cost matrix: [groups, channels].
+    amounts: Callable[[np.ndarray, np.ndarray, Any], np.ndarray]
+    # From [..., channels] summed over the groups, and the tally of all the rows.
+    finish: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class RowLoss(NamedTuple):
+    """Minus the mean of a loss that needs each row's own target."""
+
+    loss: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+# Anything else is a scikit-learn scorer, which is called on each pruned tree.
+Scorer = Any
+
+
+def read_scorers(
+    scoring: Any, default: Scorer, classes: np.ndarray | None, pos_label: Any
+) -> dict[str, Scorer]:
+    """By the name that `cv_results_` uses. The first one chooses the model."""
+    if scoring is None:
+        return {"score": default}
+    if (
+        isinstance(scoring, list | tuple)
+        and scoring
+        and all(isinstance(name, str) for name in scoring)
+    ):
+        scoring = {name: name for name in scoring}
+    if not (isinstance(scoring, Mapping) and scoring):
+        scoring = {"score": scoring}
+    return {name: _read_scorer(scorer, classes, pos_label) for name, scorer in scoring.items()}
+
+
+def default_scorer(is_classifier: bool, has_costs: bool, prunes_on_errors: bool) -> Summed:
+    if not is_classifier:
+        return REGRESSION_SCORERS["neg_mean_squared_error"]
+    return (
+        COST if has_costs else CLASS_SCORERS["accuracy" if prunes_on_errors else "neg_brier_score"]
+    )
+
+
+def _read_scorer(scorer: Any, classes: np.ndarray | None, pos_label: Any) -> Scorer:
+    if callable(scorer):
+        return scorer
+    if not isinstance(scorer, str):
+        raise ValueError(
+            f"scoring must be a scorer's name, a callable, or a list or dict of those, but is {scorer!r}."
+        )
+    if classes is None and scorer in REGRESSION_SCORERS:
+        return REGRESSION_SCORERS[scorer]
+    name, _, average = scorer.partition("_")
+    if classes is not None and scorer in CLASS_SCORERS:
+        return CLASS_SCORERS[scorer]
+    if classes is not None and name in AVERAGED_RATES and average in ("micro", "macro", "weighted"):
+        return _from_counts(functools.partial(AVERAGED_RATES[name], average=average))
+    if classes is not None and scorer in AVERAGED_RATES:
+        if len(classes) != 2:
+            raise ValueError(
+                f"scoring={scorer!r} needs two classes, but y has {len(classes)}. Use '{scorer}_macro'."
+            )
+        positive = positive_index(classes, pos_label)
+        return _from_counts(functools.partial(AVERAGED_RATES[scorer], positive=positive))
+    return get_scorer(scorer)
+
+
+def _from_counts(rate: Callable[..., np.ndarray]) -> Summed:
+    def amounts(value: np.ndarray, tally: np.ndarray, costs: Any) -> np.ndarray:
+        is_predicted = best_class(value, costs)[:, None] == np.arange(value.shape[1])
+        # Counting groups tells a class that is never predicted from one that rounding left over.
+        weight = tally.sum(1, keepdims=True)
+        return np.hstack([is_predicted * tally, is_predicted * weight, is_predicted * (weight > 0)])
+
+    def finish(sums: np.ndarray, actual: np.ndarray) -> np.ndarray:
+        right, predicted, groups = np.split(sums, 3, axis=-1)
+        return rate(
+            right * (groups > 0), predicted * (groups > 0), np.broadcast_to(actual, right.shape)
+        )
+
+    return Summed(amounts, finish)
+
+
+def _right_rows(value: np.ndarray, tally: np.ndarray, costs: Any) -> np.ndarray:
+    return np.take_along_axis(tally, best_class(value, costs)[:, None], axis=1)
+
+
+def _brier(value: np.ndarray, tally: np.ndarray, _: Any) -> np.ndarray:
+    others = tally.sum(1, keepdims=True) - tally
+    total = (tally * np.square(1 - value) + others * np.square(value)).sum(1, keepdims=True)
+    return total / 2 if value.shape[1] <= 2 else total
+
+
+def _log_loss(value: np.ndarray, tally: np.ndarray, _: Any) -> np.ndarray:
+    return -(tally * np.log(value.clip(EPSILON, 1 - EPSILON))).sum(-1, keepdims=True)
+
+
+def _squared_error(value: np.ndarray, tally: np.ndarray, _: Any) -> np.ndarray:
+    weight, mean, deviations = Moments.of(tally)
+    return (deviations + weight * np.square(mean - value[..., 0]))[..., None]
+
+
+def _minus_mean(sums: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    return -sums[..., 0] / actual.sum()
+
+
+def _mean_squared_error(sums: np.ndarray, tally: np.ndarray) -> np.ndarray:
+    return np.maximum(sums[..., 0], 0) / Moments.of(tally).weight
+
+
+def _r2(sums: np.ndarray, tally: np.ndarray) -> np.ndarray:
+    deviations = Moments.of(tally).squared_deviations
+    return 1 - sums[..., 0] / deviations if deviations > 0 else (sums[..., 0] <= 0) * 1.0
+
+
+def _matthews(right: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    total = actual.sum(-1)
+    spreads = (total**2 - (predicted**2).sum(-1)) * (total**2 - (actual**2).sum(-1))
+    spreads = np.where((predicted > 0).sum(-1) > 1, np.maximum(spreads, 0), 0)
+    return rates.divide(right.sum(-1) * total - (predicted * actual).sum(-1), np.sqrt(spreads), 0)
+
+
+def _jaccard(
+    right: np.ndarray, predicted: np.ndarray, actual: np.ndarray, **options: Any
+) -> np.ndarray:
+    # F1 is 2 TP / (predicted + actual), so this makes it TP / (predicted + actual - TP).
+    return rates.f1(right / 2, predicted - right, actual, **options)
+
+
+def _squared_log_error(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.square(np.log1p(y) - np.log1p(predicted))
+
+
+COST = Summed(lambda value, tally, costs: incurred_costs(value, tally, costs)[:, None], _minus_mean)
+AVERAGED_RATES: dict[str, Callable[..., np.ndarray]] = {
+    "precision": rates.precision,
+    "recall": rates.recall,
+    "f1": rates.f1,
+    "jaccard": _jaccard,
+}
+CLASS_SCORERS = {
+    "accuracy": Summed(_right_rows, lambda sums, actual: -_minus_mean(sums, actual)),
+    "balanced_accuracy": _from_counts(rates.balanced_accuracy),
+    "matthews_corrcoef": _from_counts(_matthews),
+    "neg_brier_score": Summed(_brier, _minus_mean),
+    "neg_log_loss": Summed(_log_loss, _minus_mean),
+}
+REGRESSION_SCORERS: dict[str, Any] = {
+    "neg_mean_squared_error": Summed(_squared_error, lambda *sums: -_mean_squared_error(*sums)),
+    "neg_root_mean_squared_error": Summed(
+        _squared_error, lambda *sums: -np.sqrt(_mean_squared_error(*sums))
+    ),
+    "r2": Summed(_squared_error, _r2),
+    "neg_mean_absolute_error": RowLoss(lambda y, predicted: np.abs(y - predicted)),
+    "neg_mean_absolute_percentage_error": RowLoss(
+        lambda y, predicted: np.abs(y - predicted) / np.maximum(np.abs(y), EPSILON)
+    ),
+    "neg_mean_squared_log_error": RowLoss(_squared_log_error),
+    "neg_mean_poisson_deviance": RowLoss(
+        lambda y, predicted: 2 * (xlogy(y, y / predicted) - y + predicted)
+    ),
+}
