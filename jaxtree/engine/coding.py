@@ -27,7 +27,7 @@ MOST_ROWS_ALWAYS_SORTED = 4096  # so small tables share one compiled program
 class Survey(NamedTuple):
     """What one pass over the table found, on all processes together."""
 
-    has_gaps: bool  # in a numeric column
+    has_gaps: np.ndarray  # by column
     wide: list[int]  # the columns that float64 cannot hold
     dtype: np.dtype
 
@@ -44,10 +44,10 @@ def survey_table(table: Table, placement: Placement) -> Survey:
         return find_gaps(piece, start, table.schema), list(piece.remainders)
 
     found = together(placement.mesh, lambda: map_pieces(check, table, table.spans()))
-    has_gaps = any((gaps & ~table.schema.is_categorical).any() for gaps, _ in found)
+    has_gaps = np.any([gaps for gaps, _ in found], axis=0)
     own = Survey(has_gaps, [index for _, wide in found for index in wide], table.dtype)
     gaps, wide, dtypes = zip(*placement.gather(own), strict=True)
-    return Survey(any(gaps), sorted(set().union(*wide)), np.result_type(*dtypes))
+    return Survey(np.any(gaps, axis=0), sorted(set().union(*wide)), np.result_type(*dtypes))
 
 
 def code_table(

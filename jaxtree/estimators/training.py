@@ -20,6 +20,7 @@ from jaxtree.estimators.parameters import GrowthParameters
 from jaxtree.inputs import parameters, targets
 from jaxtree.inputs.features import learn_table
 from jaxtree.inputs.labels import find_labels
+from jaxtree.inputs.schema import with_gaps
 from jaxtree.inputs.sources import ParquetSource, open_source
 from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.segments import reduce_by_key
@@ -60,6 +61,7 @@ class Training:
         cell_bytes = 1 + (self.max_bins > 255) if self.max_bins else 4 + 2 * table.dtype.itemsize
         require_room_for_codes(placement, cell_bytes, table.column_count)
         self._model, self._table, self._survey = model, table, survey_table(table, placement)
+        self.schema = with_gaps(self.schema, self._survey.has_gaps)
 
     @functools.cached_property
     def targets(self) -> Targets:
@@ -80,7 +82,7 @@ class Training:
             row_capacity=placement.slot_count,
             numeric_codes=coded.numeric_codes,
             level_codes=coded.level_codes,
-            has_gaps=survey.has_gaps,
+            has_gaps=bool((survey.has_gaps & ~self.schema.is_categorical).any()),
             random_cuts=model.splitter == "random",
             axis=placement.axis,
         )

@@ -23,6 +23,7 @@ class Feature:
     kind: Kind
     levels: tuple[Any, ...] = ()  # a category's; level `i` has the code `i + 1`
     time_zone: str | None = None
+    has_gaps: bool = False  # in training; for a category, levels too rare to keep count as gaps
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Schema:
     @property
     def is_categorical(self) -> np.ndarray:
         return np.array([feature.kind == "category" for feature in self.features])
+
+
+def with_gaps(schema: Schema, has_gaps: np.ndarray) -> Schema:
+    features = zip(schema.features, has_gaps.tolist(), strict=True)
+    marked = (dataclasses.replace(own, has_gaps=True) if gaps else own for own, gaps in features)
+    return Schema(tuple(marked), schema.is_named)
 
 
 def default_names(count: int) -> list[str]:
