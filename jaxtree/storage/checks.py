@@ -1,0 +1,121 @@
+"""What a file's parts must satisfy, so that no file can make prediction hang or crash."""
+
+from typing import Any, get_args
+
+import numpy as np
+
+from jaxtree.core.tree import NO_FEATURE, NO_NODE, Tree
+from jaxtree.inputs.columns import Kind
+from jaxtree.inputs.schema import Schema
+
+# The format's own list: an array's type, and whether it has a second axis.
+NODE_ARRAYS = {
+    "children_left": ("int32", False),
+    "parent": ("int32", False),
+    "depth": ("int32", False),
+    "feature": ("int32", False),
+    "threshold": ("float64", False),
+    "threshold_remainder": ("float64", False),
+    "missing_go_to_left": ("bool", False),
+    "level_set": ("uint32", True),
+    "value": ("float64", True),
+    "impurity": ("float64", False),
+    "n_node_samples": ("int32", False),
+    "weighted_n_node_samples": ("float64", False),
+    "unshrunk_value": ("float64", True),
+}
+
+
+def require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def check_array(array: Any, name: str, dtypes: tuple[str, ...], *shape: int | None) -> None:
+    """An axis of None may have any length."""
+    require(
+        isinstance(array, np.ndarray)
+        and (not dtypes or array.dtype.name in dtypes)
+        and array.ndim == len(shape)
+        and all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)),
+        f"the array {name!r} has the wrong type or shape",
+    )
+
+
+def check_schema(schema: Schema) -> None:
+    for feature in schema.features:
+        require(
+            isinstance(feature.name, str)
+            and feature.kind in get_args(Kind)
+            and isinstance(feature.time_zone, str | None)
+            and isinstance(feature.levels, tuple)
+            and (feature.kind == "category" or not feature.levels)
+            and all(isinstance(level, str | int | float) for level in feature.levels)
+            and len(set(feature.levels)) == len(feature.levels),
+            f"the column {feature.name!r} is described wrongly",
+        )
+    require(0 < len(set(schema.names)) == len(schema.names), "its columns lack distinct names")
+
+
+def check_classes(classes: Any, cost_matrix: Any) -> None:
+    check_array(classes, "classes", (), None)
+    require(0 < len(set(classes.tolist())) == len(classes), "its classes are not distinct")
+    if cost_matrix is not None:
+        check_array(cost_matrix, "cost_matrix", ("float64",), len(classes), len(classes))
+        require(np.isfinite(cost_matrix).all(), "a cost is not finite")
+
+
+def check_training_rows(rows: Any, labels: Any, schema: Schema, class_count: int) -> None:
+    check_array(rows, "training_rows", ("float32", "float64"), None, len(schema.features))
+    check_array(labels, "training_labels", ("int8", "int32"), len(rows))
+    require(len(rows) and np.isfinite(rows).all(), "the training rows are missing or not finite")
+    require(0 <= labels.min() <= int(labels.max()) < class_count, "a row's class does not exist")
+
+
+def check_tree(tree: Tree, schema: Schema, output_count: int) -> None:
+    count = len(tree.parent)
+    for name, (dtype, is_wide) in NODE_ARRAYS.items():
+        if name != "unshrunk_value" or tree.unshrunk_value is not None:
+            width = [None if name == "level_set" else output_count] * is_wide
+            check_array(getattr(tree, name), name, (dtype,), count, *width)
+    _check_links(tree)
+    _check_splits(tree, schema)
+    weight = tree.weighted_n_node_samples
+    numbers = (tree.value, tree.observed_value, tree.impurity, weight, tree.threshold_remainder)
+    require(
+        all(np.isfinite(array).all() for array in numbers) and not np.isnan(tree.threshold).any(),
+        "a node holds a number that is not finite",
+    )
+    require(tree.is_used.all() and weight[0] > 0 and weight.min() >= 0, "a node has no rows")
+
+
+def _check_links(tree: Tree) -> None:
+    """Every node but the root is the child of one earlier node, so every walk ends."""
+    splits = np.flatnonzero(tree.children_left != NO_NODE)
+    left = tree.children_left[splits]
+    require(
+        len(tree.parent) == 2 * len(splits) + 1
+        and (tree.parent[0], tree.depth[0]) == (NO_NODE, 0)
+        and ((left > splits) & (left < len(tree.parent) - 1)).all()
+        and (tree.parent[left] == splits).all()
+        and (tree.parent[left + 1] == splits).all()
+        and (tree.depth[1:] == tree.depth[tree.parent[1:]] + 1).all(),
+        "its nodes do not form a tree",
+    )
+
+
+def _check_splits(tree: Tree, schema: Schema) -> None:
+    is_column = (tree.feature >= 0) & (tree.feature < len(schema.features))
+    is_blank = (tree.feature == NO_FEATURE) & (tree.threshold_remainder == 0)
+    require(
+        np.where(tree.is_split, is_column, is_blank).all(),
+        "a node splits on a column that does not exist",
+    )
+    # A level in a leaf's set would send a row on to the next node.
+    nodes = np.flatnonzero(tree.is_categorical)
+    require(tree.is_split[nodes].all(), "a leaf holds levels")
+    level_counts = np.array([len(feature.levels) for feature in schema.features])
+    code_counts = level_counts[tree.feature[nodes]] + 1
+    for word in range(tree.level_set.shape[1] if len(nodes) else 0):
+        known = (1 << np.clip(code_counts - 32 * word, 0, 32)) - 1 - (word == 0)
+        require(not (tree.level_set[nodes, word] & ~known).any(), "a split names an unknown level")

@@ -1,0 +1,145 @@
+"""Each estimator as the named parts that its file holds, and back.
+
+These names are the format, which docs/saved-files.md describes. To change one, raise
+`FORMAT_VERSION`, go on reading the old form, and add files of the new version to the tests.
+"""
+
+import dataclasses
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from jaxtree.core.tree import Tree
+from jaxtree.estimators.neighbours import WEIGHTS, KNeighborsClassifier
+from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree.inputs.parameters import COSTS, check_parameters
+from jaxtree.inputs.schema import Feature, Schema
+from jaxtree.search.neighbours import KNeighborsClassifierCV
+from jaxtree.search.results import best_attributes
+from jaxtree.search.trees import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from jaxtree.storage import checks
+from jaxtree.storage.parameters import SPLITTERS, NotSaved
+from jaxtree.storage.values import is_storable
+
+Parts = dict[str, Any]
+
+BEST_ESTIMATORS: dict[type, type] = {
+    DecisionTreeClassifierCV: DecisionTreeClassifier,
+    DecisionTreeRegressorCV: DecisionTreeRegressor,
+    KNeighborsClassifierCV: KNeighborsClassifier,
+}
+ESTIMATORS = {kind.__name__: kind for kind in (*BEST_ESTIMATORS.values(), *BEST_ESTIMATORS)}
+
+
+def take_apart(model: Any) -> Parts:
+    if type(model) not in ESTIMATORS.values():
+        raise TypeError(
+            f"save takes one of jaxtree's own estimators ({', '.join(ESTIMATORS)}) and then a "
+            f"path, but was given a {type(model).__module__}.{type(model).__name__}. Pipelines "
+            "and subclasses hold code: save the estimator inside, or use pickle."
+        )
+    model._require_fitted()
+    _check_parameters_of_prediction(model)
+    parts = {"estimator": type(model).__name__, "parameters": _parameters(model)}
+    if type(model) in BEST_ESTIMATORS:
+        return parts | _search_parts(model)
+    parts |= _schema_parts(model.schema_)
+    if is_classifier(model):
+        parts |= {"classes": model.classes_, "cost_matrix": model.cost_matrix_}
+    if isinstance(model, KNeighborsClassifier):
+        rows, labels = model.training_rows_, model.training_labels_
+        return parts | {"training_rows": rows, "training_labels": labels.astype(np.int32)}
+    return parts | {
+        "ccp_alpha": model.ccp_alpha_,
+        "max_bins": model.max_bins_,
+        "max_features": model.max_features_,
+        "tree": {name: getattr(model.tree_, name) for name in checks.NODE_ARRAYS},
+    }
+
+
+def put_together(parts: Parts) -> Any:
+    checks.require(parts["estimator"] in ESTIMATORS, f"it names {parts['estimator']!r}")
+    model = ESTIMATORS[parts["estimator"]](**parts["parameters"])
+    _check_parameters_of_prediction(model)
+    if type(model) in BEST_ESTIMATORS:
+        return _with_search(model, parts)
+    model.schema_ = schema = _schema(parts)
+    output_count = 1
+    if is_classifier(model):
+        model.classes_, model.cost_matrix_ = parts["classes"], parts["cost_matrix"]
+        checks.check_classes(model.classes_, model.cost_matrix_)
+        output_count = len(model.classes_)
+    if isinstance(model, KNeighborsClassifier):
+        rows, labels = parts["training_rows"], parts["training_labels"]
+        checks.check_training_rows(rows, labels, schema, output_count)
+        model.training_rows_, model.training_labels_ = rows, labels
+        return model
+    model.tree_ = Tree(**parts["tree"])
+    checks.check_tree(model.tree_, schema, output_count)
+    model.ccp_alpha_ = float(parts["ccp_alpha"])
+    model.max_bins_, model.max_features_ = parts["max_bins"], parts["max_features"]
+    return model
+
+
+def _check_parameters_of_prediction(model: Any) -> None:
+    check_parameters(model, {"costs": COSTS, "weights": WEIGHTS})
+
+
+def _parameters(model: Any) -> Parts:
+    parameters = model.get_params(deep=False)
+    parameters.pop("mesh", None)
+    for name, value in parameters.items():
+        is_plain_cv = isinstance(value, Integral | NotSaved | None)
+        holds_rows = name == "cv" and not (is_plain_cv or type(value) in SPLITTERS.values())
+        if holds_rows or not is_storable(value):
+            parameters[name] = NotSaved(name, type(value).__name__)
+    return parameters
+
+
+def _schema_parts(schema: Schema) -> Parts:
+    columns = [
+        {field.name: getattr(feature, field.name) for field in dataclasses.fields(Feature)}
+        | {"levels": list(feature.levels)}
+        for feature in schema.features
+    ]
+    return {"columns": columns, "columns_are_named": schema.is_named}
+
+
+def _schema(parts: Parts) -> Schema:
+    features = (
+        Feature(**column | {"levels": tuple(column["levels"])}) for column in parts["columns"]
+    )
+    schema = Schema(tuple(features), bool(parts["columns_are_named"]))
+    checks.check_schema(schema)
+    return schema
+
+
+def _search_parts(search: Any) -> Parts:
+    return {
+        "cv_results": search.cv_results_,
+        "scorer_name": search.scorer_name_,
+        "best_index": search.best_index_,
+        "best_estimator": take_apart(search.best_estimator_),
+    }
+
+
+def _with_search(search: Any, parts: Parts) -> Any:
+    expected = BEST_ESTIMATORS[type(search)].__name__
+    checks.require(parts["best_estimator"]["estimator"] == expected, f"it lacks a {expected}")
+    search.best_estimator_ = best = put_together(parts["best_estimator"])
+    results = {
+        key: np.ma.MaskedArray(column, mask=False) if key.startswith("param_") else column
+        for key, column in parts["cv_results"].items()
+    }
+    for key, column in results.items():
+        if key != "params":
+            checks.check_array(column, key, (), len(results["params"]))
+    vars(search).update(best_attributes(results, parts["scorer_name"], parts["best_index"]))
+    shared = ["schema_", "classes_"]
+    if not isinstance(best, KNeighborsClassifier):
+        shared += ["cost_matrix_", "tree_", "ccp_alpha_", "max_bins_", "max_features_"]
+        search.shrinkage_ = best.shrinkage
+    vars(search).update({name: vars(best)[name] for name in shared if name in vars(best)})
+    return search
