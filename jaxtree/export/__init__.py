@@ -1,1 +1,6 @@
 """A fitted tree as text, a data frame, SQL or a scikit-learn tree."""
+
+from jaxtree.export.frame import to_frame
+from jaxtree.export.text import export_text
+
+__all__ = ["export_text", "to_frame"]

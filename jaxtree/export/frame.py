@@ -1,0 +1,50 @@
+"""A tree as a table of its nodes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxtree.export.models import read_tree
+from jaxtree.export.splits import describe_split, goes_against_gaps
+
+
+def to_frame(model: Any) -> pd.DataFrame:
+    """A row for each node, indexed by the numbers that `apply` gives.
+
+    `condition` is what leads from the parent into the node. `feature`, `threshold`, `levels` and
+    `missing_go_to_left` describe the node's own split, where `levels` holds those that go the
+    other way from gaps and new levels. Times count in microseconds in `threshold`.
+    """
+    named = read_tree(model)
+    tree, schema = named.tree, named.model.schema_
+    is_split, count = tree.is_split, len(tree.parent)
+    is_categorical = is_split & schema.is_categorical[np.maximum(tree.feature, 0)]
+    conditions, levels = np.full(count, None), np.full(count, None)
+    for node in np.flatnonzero(is_split).tolist():
+        child = tree.children_left[node]
+        conditions[child], conditions[child + 1] = describe_split(named, node).with_gaps()
+    for node in np.flatnonzero(is_categorical).tolist():
+        feature = schema.features[tree.feature[node]]
+        places = np.flatnonzero(goes_against_gaps(tree, node, feature))
+        levels[node] = tuple(feature.levels[place] for place in places)
+    names = np.array([*named.feature_names, None], object)
+    columns = {
+        "depth": tree.depth,
+        "parent": tree.parent,
+        "left": tree.children_left,
+        "right": tree.children_right,
+        "is_leaf": ~is_split,
+        "condition": conditions,
+        "feature": names[np.where(is_split, tree.feature, -1)],
+        "threshold": np.where(is_split & ~is_categorical, tree.threshold, np.nan),
+        "levels": levels,
+        "missing_go_to_left": pd.arrays.BooleanArray(tree.missing_go_to_left, ~is_split),
+        "n_samples": tree.n_node_samples,
+        "weight": tree.weighted_n_node_samples,
+        "impurity": tree.impurity,
+        "prediction": named.model.node_predictions(),
+    }
+    for place, name in enumerate(named.class_names()):
+        columns[f"probability_{name}"] = tree.value[:, place]
+    return pd.DataFrame(columns, pd.RangeIndex(count, name="node"), copy=True)

@@ -1,0 +1,100 @@
+"""What exports and plots need of a fitted tree, and the names they show for it."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from jaxtree.core.tree import Tree
+from jaxtree.inputs.labels import find_labels, show_labels
+from jaxtree.inputs.schema import Schema
+
+
+class TreeModel(Protocol):
+    """A fitted tree or tree search. A classifier also has `classes_` and `cost_matrix_`."""
+
+    tree_: Tree
+    schema_: Schema
+
+    @property
+    def feature_importances_(self) -> np.ndarray: ...
+
+    def node_predictions(self) -> np.ndarray: ...
+
+
+class NamedTree(NamedTuple):
+    model: TreeModel
+    feature_names: list[str]
+    classes: np.ndarray | None  # None for a regressor
+
+    @property
+    def tree(self) -> Tree:
+        return self.model.tree_
+
+    def predicted_places(self, nodes: Any) -> np.ndarray:
+        """Where in `classes` each of these nodes' predictions is. Costs can overrule a majority."""
+        return find_labels(self.model.node_predictions()[nodes], self.classes)
+
+    def class_names(self, given: Any = None) -> list[str]:
+        """A regressor has none, whatever is given."""
+        if self.classes is None:
+            return []
+        if given is None:
+            return [str(label) for label in self.classes]
+        if isinstance(given, str) or len(given) != len(self.classes):
+            raise ValueError(
+                f"class_names needs a name for each of the classes {show_labels(self.classes)}, "
+                f"in that order, but is {given!r}."
+            )
+        return [str(name) for name in given]
+
+
+def read_tree(model: Any, feature_names: Any = None, *, must_predict: bool = False) -> NamedTree:
+    """Finds the tree in a Pipeline or a `GridSearchCV` too.
+
+    An export that `must_predict` would lose a pipeline's earlier steps, so it refuses them.
+    """
+    earlier_steps = None
+    while not isinstance(getattr(model, "tree_", None), Tree):
+        if isinstance(model, Pipeline):
+            earlier_steps = model[:-1] if len(model) > 1 else earlier_steps
+            model = model[-1]
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        else:
+            if hasattr(model, "fit") and not isinstance(model, type):
+                check_is_fitted(model)
+            kind = type(model)
+            raise TypeError(
+                f"Expected a fitted jaxtree tree or tree search, but got a "
+                f"{kind.__module__.partition('.')[0]} {kind.__name__}."
+            )
+    if must_predict and earlier_steps is not None:
+        raise ValueError(
+            "This export would leave out the pipeline's earlier steps, and so predict differently. "
+            "Export pipeline[-1] and give it transformed columns, or fit the tree on the raw "
+            "columns: it needs no scaling, imputing or encoding."
+        )
+    if feature_names is None and earlier_steps is not None and not model.schema_.is_named:
+        feature_names = _names_after(earlier_steps)
+    return NamedTree(
+        model, _feature_names(model.schema_, feature_names), getattr(model, "classes_", None)
+    )
+
+
+def _names_after(steps: Pipeline) -> Any:
+    can_name = all(hasattr(step, "get_feature_names_out") for step in steps)
+    return steps.get_feature_names_out() if can_name else None
+
+
+def _feature_names(schema: Schema, given: Any) -> list[str]:
+    if given is None:
+        return schema.names
+    names = [given] if isinstance(given, str) else [str(name) for name in given]
+    if len(names) != len(schema.features):
+        raise ValueError(
+            f"feature_names must contain {len(schema.features)} elements, one for each column "
+            f"that the tree was fitted on, but has {len(names)}."
+        )
+    return names

@@ -1,0 +1,117 @@
+"""A split in the data's own terms and in words, for text, frames, SQL, plots and pages alike."""
+
+import math
+from decimal import Context, Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxtree.core.tree import Tree, levels_against_gaps
+from jaxtree.export.models import NamedTree
+from jaxtree.inputs.columns import show_time
+from jaxtree.inputs.schema import MOST_UNPOOLED_LEVELS, Feature
+
+TIME_KINDS = ("date", "datetime", "duration")
+# The caller's decimal context could round a threshold.
+WIDE = Context(prec=60)
+
+
+class Wording(NamedTuple):
+    """What holds for the rows on each side of a split."""
+
+    left: str
+    right: str
+    gaps_go_left: bool | None = None  # None where that needs no mention
+
+    def with_gaps(self) -> tuple[str, str]:
+        if self.gaps_go_left is None:
+            return self.left, self.right
+        if self.gaps_go_left:
+            return f"{self.left} or missing", self.right
+        return self.left, f"{self.right} or missing"
+
+
+def exact_threshold(tree: Tree, node: int) -> Decimal:
+    return WIDE.add(Decimal(tree.threshold[node]), Decimal(tree.threshold_remainder[node]))
+
+
+def goes_against_gaps(tree: Tree, node: int, feature: Feature) -> np.ndarray:
+    """For each of a category's levels, whether it goes the other way from gaps and new levels."""
+    codes = np.arange(1, len(feature.levels) + 1)
+    goes_left = codes <= tree.threshold[node]
+    goes_left[levels_against_gaps(tree, node) - 1] ^= True
+    return goes_left != tree.missing_go_to_left[node]
+
+
+def describe_split(
+    named: NamedTree,
+    node: int,
+    number_format: str = "",
+    most_levels: int | None = None,
+    above: str = ">",
+) -> Wording:
+    """Without a `number_format`, thresholds get as many digits as it takes to be exact."""
+    tree, index = named.tree, named.tree.feature[node]
+    feature, name = named.model.schema_.features[index], one_line(named.feature_names[index])
+    gaps_go_left = bool(tree.missing_go_to_left[node])
+    mention = gaps_go_left if feature.has_gaps else None
+    if feature.kind == "category":
+        against, along = _level_tests(tree, node, feature, most_levels)
+        left, right = (along, against) if gaps_go_left else (against, along)
+        return Wording(f"{name} {left}", f"{name} {right}", mention)
+    if math.isinf(tree.threshold[node]):
+        left, right = ("is", "is not") if gaps_go_left else ("is not", "is")
+        return Wording(f"{name} {left} missing", f"{name} {right} missing")
+    threshold = _show_threshold(tree, node, feature, number_format)
+    return Wording(f"{name} <= {threshold}", f"{name} {above} {threshold}", mention)
+
+
+def one_line(text: str) -> str:
+    """Line breaks and other control characters are spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _show_threshold(tree: Tree, node: int, feature: Feature, number_format: str) -> str:
+    value, remainder = float(tree.threshold[node]), float(tree.threshold_remainder[node])
+    if feature.kind in TIME_KINDS:
+        return show_time(complex(value, remainder), feature.kind, feature.time_zone)
+    return format(exact_threshold(tree, node) if remainder else value, number_format)
+
+
+def _level_tests(tree: Tree, node: int, feature: Feature, most: int | None) -> tuple[str, str]:
+    """For the side without the gaps, and for the side with them."""
+    is_against = goes_against_gaps(tree, node, feature)
+    against = _show_levels(feature, is_against, most)
+    # Rare levels count as gaps and are not on record, so only a column without gaps can be listed.
+    if not feature.has_gaps and len(feature.levels) <= MOST_UNPOOLED_LEVELS:
+        is_along = ~is_against & _can_reach(tree, node, feature)
+        if is_along.any():
+            return f"in {against}", f"in {_show_levels(feature, is_along, most)}"
+    return f"in {against}", f"not in {against}"
+
+
+def _can_reach(tree: Tree, node: int, feature: Feature) -> np.ndarray:
+    """The levels that earlier splits on the same column have not sent elsewhere."""
+    index, can_reach = tree.feature[node], np.ones(len(feature.levels), bool)
+    while (parent := tree.parent[node]) >= 0:
+        if tree.feature[parent] == index:
+            has_the_gaps = (tree.children_left[parent] == node) == tree.missing_go_to_left[parent]
+            can_reach &= goes_against_gaps(tree, parent, feature) != has_the_gaps
+        node = parent
+    return can_reach
+
+
+def _show_levels(feature: Feature, is_chosen: np.ndarray, most: int | None) -> str:
+    places = np.flatnonzero(is_chosen)
+    shown = [_show_level(feature.levels[place]) for place in places[:most]]
+    if len(shown) < len(places):
+        shown.append(f"... {len(places) - len(shown):,} more")
+    return "{" + ", ".join(shown) + "}"
+
+
+def _show_level(level: Any) -> str:
+    text = str(level)
+    is_clear = text and text == text.strip() and text.isprintable() and not set(text) & set(",{}")
+    return text if is_clear else repr(text)

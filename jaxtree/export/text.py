@@ -1,0 +1,74 @@
+"""A tree as indented rules."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.shapes import levels_below
+from jaxtree.export.splits import describe_split, one_line
+from jaxtree.inputs.parameters import check_parameter, integer
+
+
+def export_text(
+    decision_tree: Any,
+    *,
+    feature_names: Any = None,
+    class_names: Any = None,
+    max_depth: int | None = 10,
+    spacing: int = 3,
+    decimals: int = 2,
+    show_weights: bool = False,
+) -> str:
+    """The tree's rules, in scikit-learn's layout. `max_depth=None` prints every level.
+
+    Names default to the columns and classes that the tree was fitted on. Where a training column
+    had gaps, the side that takes them ends in "or missing".
+    """
+    named = read_tree(decision_tree, feature_names)
+    if max_depth is not None:
+        check_parameter("max_depth", max_depth, [integer(0)])
+    check_parameter("spacing", spacing, [integer(1)])
+    check_parameter("decimals", decimals, [integer(0)])
+    tree, number_format = named.tree, f".{decimals}f"
+    last_depth = tree.max_depth if max_depth is None else max_depth
+    leaves = np.flatnonzero(tree.is_leaf & (tree.depth <= last_depth + 1))
+    texts = _leaf_texts(named, leaves, class_names, number_format, show_weights)
+    leaf_text, heights = dict(zip(leaves.tolist(), texts, strict=True)), levels_below(tree)
+
+    lines = []
+    pending: list[int | str] = [0]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, str):
+            lines.append(node)
+            continue
+        indent = ("|" + " " * spacing) * int(tree.depth[node]) + "|" + "-" * spacing
+        if node in leaf_text:
+            lines.append(f"{indent} {leaf_text[node]}\n")
+        elif tree.depth[node] > last_depth:
+            lines.append(f"{indent} truncated branch of depth {heights[node]}\n")
+        else:
+            left, right = describe_split(named, node, number_format, above="> ").with_gaps()
+            child = int(tree.children_left[node])
+            pending += [child + 1, f"{indent} {right}\n", child, f"{indent} {left}\n"]
+    return "".join(lines)
+
+
+def _leaf_texts(
+    named: NamedTree, leaves: np.ndarray, class_names: Any, number_format: str, show_weights: bool
+) -> list[str]:
+    def show(numbers: list[float]) -> str:
+        return "[" + ", ".join(format(number, number_format) for number in numbers) + "]"
+
+    tree = named.tree
+    if named.classes is None:
+        return [f"value: {show(value)}" for value in tree.value[leaves].tolist()]
+    names = [f"class: {one_line(name)}" for name in named.class_names(class_names)]
+    texts = [names[place] for place in named.predicted_places(leaves)]
+    if not show_weights:
+        return texts
+    weights = tree.observed_value[leaves] * tree.weighted_n_node_samples[leaves, None]
+    return [
+        f"weights: {show(row)} {text}" for row, text in zip(weights.tolist(), texts, strict=True)
+    ]
