@@ -7,10 +7,20 @@ from jaxtree.decisions.sweep import Sweep, sweep_costs
 from jaxtree.estimators.leaf_mates import leaf_quantiles, neighbor_weights
 from jaxtree.estimators.neighbours import KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree.export import export_text
+from jaxtree.export import export_sql, export_text, to_frame, to_sklearn
 from jaxtree.inputs.costs import Costs
+from jaxtree.plots import (
+    plot_confusion_matrix,
+    plot_cost_curve,
+    plot_importances,
+    plot_reliability,
+    plot_search,
+    plot_sweep,
+    plot_tree,
+)
 from jaxtree.search.neighbours import KNeighborsClassifierCV
 from jaxtree.search.trees import DecisionTreeClassifierCV, DecisionTreeRegressorCV
+from jaxtree.storage import load, save
 
 __all__ = [
     "Costs",
@@ -24,9 +34,21 @@ __all__ = [
     "Tree",
     "compare",
     "core",
+    "export_sql",
     "export_text",
     "leaf_quantiles",
+    "load",
     "metrics",
     "neighbor_weights",
+    "plot_confusion_matrix",
+    "plot_cost_curve",
+    "plot_importances",
+    "plot_reliability",
+    "plot_search",
+    "plot_sweep",
+    "plot_tree",
+    "save",
     "sweep_costs",
+    "to_frame",
+    "to_sklearn",
 ]

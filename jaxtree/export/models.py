@@ -16,11 +16,14 @@ class TreeModel(Protocol):
 
     tree_: Tree
     schema_: Schema
+    max_features_: int
 
     @property
     def feature_importances_(self) -> np.ndarray: ...
 
     def node_predictions(self) -> np.ndarray: ...
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
 
 
 class NamedTree(NamedTuple):

@@ -1,6 +1,7 @@
 """A split in the data's own terms and in words, for text, frames, SQL, plots and pages alike."""
 
 import math
+import re
 from decimal import Context, Decimal
 from typing import Any, NamedTuple
 
@@ -48,7 +49,9 @@ def describe_split(
     node: int,
     number_format: str = "",
     most_levels: int | None = None,
+    *,
     above: str = ">",
+    trims_zeros: bool = False,
 ) -> Wording:
     """Without a `number_format`, thresholds get as many digits as it takes to be exact."""
     tree, index = named.tree, named.tree.feature[node]
@@ -63,6 +66,8 @@ def describe_split(
         left, right = ("is", "is not") if gaps_go_left else ("is not", "is")
         return Wording(f"{name} {left} missing", f"{name} {right} missing")
     threshold = _show_threshold(tree, node, feature, number_format)
+    if trims_zeros and re.fullmatch(r"-?\d+\.\d+", threshold):
+        threshold = threshold.rstrip("0").removesuffix(".")
     return Wording(f"{name} <= {threshold}", f"{name} {above} {threshold}", mention)
 
 

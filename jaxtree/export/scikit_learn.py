@@ -1,0 +1,117 @@
+"""A tree as a fitted scikit-learn tree."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import _tree as sklearn_tree
+
+from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.splits import TIME_KINDS, describe_split
+
+LARGEST_WHOLE_FLOAT32 = 2**24
+
+
+def to_sklearn(model: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
+    """A scikit-learn tree with the same node numbers, predictions and probabilities.
+
+    Raises a ValueError where none could predict the same. scikit-learn rounds its input to
+    float32, so a new value that rounds to a threshold goes left there, even from just above it.
+    """
+    named = read_tree(model, must_predict=True)
+    _reject_other_columns(named)
+    tree, schema, classes = named.tree, named.model.schema_, named.classes
+    nodes = np.zeros(len(tree.parent), sklearn_tree.NODE_DTYPE)
+    nodes["left_child"], nodes["right_child"] = tree.children_left, tree.children_right
+    nodes["threshold"] = np.where(tree.is_split, _thresholds(named), sklearn_tree.TREE_UNDEFINED)
+    for name in set(nodes.dtype.names or ()) - {"left_child", "right_child", "threshold"}:
+        nodes[name] = getattr(tree, name)
+    values = np.ascontiguousarray(_values(named)[:, None, :])
+
+    result = _unfitted_twin(named)
+    result.tree_ = sklearn_tree.Tree(len(schema.features), np.array(values.shape[2:], np.intp), 1)
+    result.tree_.__setstate__(
+        {"max_depth": tree.max_depth, "node_count": len(nodes), "nodes": nodes, "values": values}
+    )
+    result.n_features_in_, result.n_outputs_ = len(schema.features), 1
+    result.max_features_ = named.model.max_features_
+    if schema.is_named:
+        result.feature_names_in_ = np.array(schema.names, object)
+    if classes is not None:
+        result.classes_, result.n_classes_ = classes.copy(), np.intp(len(classes))
+    return result
+
+
+def _unfitted_twin(named: NamedTree) -> Any:
+    twin = DecisionTreeRegressor() if named.classes is None else DecisionTreeClassifier()
+    own = getattr(named.model, "best_estimator_", named.model).get_params(deep=False)
+    shared = {name: own[name] for name in twin.get_params() if name in own}
+    if shared["criterion"] in ("error", "chi2"):
+        del shared["criterion"]
+    if isinstance(directions := shared["monotonic_cst"], dict):
+        shared["monotonic_cst"] = [directions.get(name, 0) for name in named.feature_names]
+    return twin.set_params(**shared)
+
+
+def _reject_other_columns(named: NamedTree) -> None:
+    used = set(np.unique(named.tree.feature).tolist())
+    for index, feature in enumerate(named.model.schema_.features):
+        is_text = any(isinstance(level, str) for level in feature.levels)
+        if feature.kind == "category" and (is_text or index in used):
+            raise _refusal(
+                f"column {feature.name!r} is categorical, and it only splits numbers",
+                "One-hot encode the column and fit again",
+            )
+        if feature.kind in TIME_KINDS:
+            raise _refusal(
+                f"column {feature.name!r} holds times, and it only splits numbers",
+                "Convert the column to days or seconds since its start and fit again",
+            )
+
+
+def _values(named: NamedTree) -> np.ndarray:
+    values = named.tree.value.copy()
+    if named.classes is None:
+        return values
+    leaves = np.flatnonzero(named.tree.is_leaf)
+    chosen = named.predicted_places(leaves)
+    is_relabelled = chosen != values[leaves].argmax(axis=1)
+    if is_relabelled.any() and getattr(named.model, "cost_matrix_", None) is not None:
+        raise _refusal(
+            f"it predicts the likeliest class, and the costs overrule that in "
+            f"{is_relabelled.sum():,} of {len(leaves):,} leaves",
+            "Fit without costs and apply the threshold to the exported tree's probabilities",
+        )
+    # Classes that tie but for rounding go to the first.
+    values[leaves, chosen] = values[leaves].max(axis=1)
+    return values
+
+
+def _thresholds(named: NamedTree) -> np.ndarray:
+    """Rounded as scikit-learn rounds its input, so that a value equal to one still goes left."""
+    tree, exact = named.tree, named.tree.threshold
+    is_cut = tree.is_split & np.isfinite(exact)
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = exact.astype(np.float32)
+        # Midway between two float32 values, the upper one may be a training value.
+        below = np.nextafter(rounded, np.float32(-np.inf))
+        rounded = np.where(exact - below == rounded - exact, below, rounded)
+        if (margin := getattr(tree, "threshold_margin", None)) is None:
+            is_lost = np.abs(exact) >= LARGEST_WHOLE_FLOAT32
+        else:
+            low, high = (exact - margin).astype(np.float32), (exact + margin).astype(np.float32)
+            rounded = np.where(high > rounded, np.maximum(rounded, low), low)
+            is_lost = (low == high) | np.isinf(low) | np.isinf(high)
+    if (lost := np.flatnonzero(is_cut & is_lost)).size:
+        raise _refusal(
+            f"it rounds its input to float32, which is too coarse for the split "
+            f"{describe_split(named, lost[0]).left}",
+            "Subtract an offset from that column, or convert it to float32, and fit again",
+        )
+    return np.where(is_cut, rounded, exact)
+
+
+def _refusal(cause: str, fix: str) -> ValueError:
+    return ValueError(
+        f"A scikit-learn tree cannot predict the same: {cause}. {fix}, or use export_sql."
+    )

@@ -1,0 +1,90 @@
+"""A tree as one SQL expression."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.shapes import fold_upwards
+from jaxtree.export.sql_terms import literal, quote_name, split_test
+from jaxtree.inputs.labels import positive_index
+from jaxtree.inputs.parameters import check_parameter, one_of
+
+# SQLite's parser overflows at about 15, and the query around the expression needs room too.
+MOST_NESTED_CASES = 8
+
+
+def export_sql(
+    model: Any,
+    *,
+    output: Literal["prediction", "probability", "leaf"] = "prediction",
+    pos_label: Any = None,
+    feature_names: Any = None,
+    table: str | None = None,
+    dialect: Literal["duckdb", "sqlite"] = "duckdb",
+) -> str:
+    """An expression for `SELECT <expression> FROM ...` that gives what `predict` does.
+
+    `output` can instead be the probability of the class `pos_label`, or the leaf that `apply`
+    gives. `table` qualifies each column, which also stops SQLite from taking the name of a column
+    that it lacks for text. The dialects differ only for time zones and durations.
+    """
+    named = read_tree(model, feature_names, must_predict=True)
+    check_parameter("output", output, [one_of("prediction", "probability", "leaf")])
+    check_parameter("dialect", dialect, [one_of("duckdb", "sqlite")])
+    tree, features = named.tree, named.model.schema_.features
+    results, columns = _results(named, output, pos_label), _columns(named, table)
+    # A CASE runs down one path, and nests another for each branch off it. Running down the child
+    # that needs more nesting keeps that to the Strahler number, at most log2 of the leaves.
+    nesting = fold_upwards(tree, 0, lambda left, right: np.maximum(left, right) + (left == right))
+
+    def branches(node: int, shared: tuple[str, ...], indent: str) -> Iterator[str]:
+        """A CASE's lines for the rows that meet `shared`, or for all that are left."""
+        while (left := int(tree.children_left[node])) >= 0:
+            index = tree.feature[node]
+            test = split_test(tree, node, features[index], columns[index], dialect)
+            is_left = nesting[left] < nesting[left + 1] + test.is_left
+            branch, node = (left, left + 1) if is_left else (left + 1, left)
+            conditions = (*shared, test.for_side(is_left))
+            if nesting[branch] >= MOST_NESTED_CASES:
+                yield from branches(branch, conditions, indent)
+            else:
+                yield f"{indent}WHEN {' AND '.join(conditions)} THEN {expression(branch, indent)}"
+        lead = f"WHEN {' AND '.join(shared)} THEN" if shared else "ELSE"
+        yield f"{indent}{lead} {literal(results[node])}"
+
+    def expression(node: int, indent: str) -> str:
+        if tree.children_left[node] < 0:
+            return literal(results[node])
+        return "\n".join(["CASE", *branches(node, (), indent + "  "), f"{indent}END"])
+
+    return expression(0, "")
+
+
+def _results(named: NamedTree, output: str, pos_label: Any) -> np.ndarray:
+    if output != "probability":
+        if pos_label is not None:
+            raise ValueError("pos_label only says which class output='probability' is for.")
+        nodes = np.arange(len(named.tree.parent))
+        return nodes if output == "leaf" else named.model.node_predictions()
+    if named.classes is None:
+        raise ValueError("A regressor has no probabilities. Use output='prediction'.")
+    if pos_label is None and (costs := getattr(named.model, "costs", None)) is not None:
+        pos_label = costs.pos_label
+    # A positive class that training lacked lies past the end.
+    return np.pad(named.tree.value, ((0, 0), (0, 1)))[:, positive_index(named.classes, pos_label)]
+
+
+def _columns(named: NamedTree, table: str | None) -> dict[int, str]:
+    names, prefix = named.feature_names, "" if table is None else f"{quote_name(table)}."
+    used = np.unique(named.tree.feature[named.tree.is_split]).tolist()
+    counts = Counter(name.encode().lower() for name in names)
+    for index in used:
+        if counts[names[index].encode().lower()] > 1:
+            raise ValueError(
+                f"SQL ignores case, so it cannot tell the column {names[index]!r} from another. "
+                "Pass distinct feature_names."
+            )
+    return {index: prefix + quote_name(names[index]) for index in used}
