@@ -1,0 +1,119 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from jaxtree import metrics
+
+RATES = ["precision_score", "recall_score", "f1_score"]
+POOLS = {
+    "binary": [0, 1],
+    "signed": [-1, 1],
+    "boolean": [False, True],
+    "gapped": [3, 7, 100],
+    "text": ["b", "a", "d", "c"],
+    "floats": [0.0, 2.0, 5.0],
+    "many": list(range(0, 3000, 3)),
+}
+
+
+def draw(pool):
+    random = np.random.default_rng(0)
+    y_true = random.choice(pool, 200)
+    return y_true, np.where(random.random(200) < 0.6, y_true, random.choice(pool, 200))
+
+
+@pytest.mark.parametrize("pool", POOLS.values(), ids=POOLS)
+def test_scores_match_scikit_learn(agree, pool, weights):
+    rows = draw(pool)
+    options = {"sample_weight": weights, "warnings_too": len(pool) < 100}
+    for normalize in (None, "true", "pred", "all"):
+        agree("confusion_matrix", *rows, normalize=normalize, **options)
+    for switch in (True, False):
+        agree("accuracy_score", *rows, normalize=switch, **options)
+        agree("balanced_accuracy_score", *rows, adjusted=switch, **options)
+    for average in ["micro", "macro", "weighted", None] + ["binary"] * (len(pool) == 2):
+        agree("fbeta_score", *rows, beta=0.5, average=average, **options)
+        for name in RATES:
+            agree(name, *rows, average=average, **options)
+    agree("classification_report", *rows, output_dict=True, **options)
+
+
+@pytest.mark.parametrize("labels", [[100, 3], [7, 5, 3, 100], [7]])
+@pytest.mark.parametrize("zero_division", ["warn", 1, np.nan])
+def test_labels_choose_and_order_the_classes(agree, labels, zero_division):
+    rows = draw(POOLS["gapped"])
+    agree("confusion_matrix", *rows, labels=labels, warnings_too=False)
+    options = {"labels": labels, "zero_division": zero_division}
+    agree("classification_report", *rows, **options)
+    for average in ("micro", "macro", "weighted", None):
+        agree("f1_score", *rows, average=average, **options)
+
+
+@pytest.mark.parametrize("zero_division", ["warn", 0, 1, np.nan])
+@pytest.mark.parametrize(
+    "rows", [([0, 0], [0, 0]), ([1, 1], [1, 1]), ([0, 1], [0, 0]), ([0, 0], [1, 1])], ids=str
+)
+def test_one_label_or_nothing_flagged(agree, rows, zero_division):
+    rows = np.array(rows)
+    agree("confusion_matrix", *rows)
+    agree("balanced_accuracy_score", *rows, warnings_too=False)
+    for name in RATES:
+        for average in ("binary", "micro", "macro", "weighted", None):
+            agree(name, *rows, average=average, zero_division=zero_division)
+
+
+def test_the_report_is_the_same_text(agree):
+    rows = draw(POOLS["text"])
+    agree("classification_report", *rows)
+    agree("classification_report", *rows, digits=4, target_names=["a very long name", *"xyz"])
+    agree("classification_report", *rows, sample_weight=np.arange(200) / 4)
+    agree("classification_report", *draw(POOLS["boolean"]))
+
+
+def test_whole_weights_give_whole_counts(agree):
+    agree("confusion_matrix", *draw([0, 1, 2]), sample_weight=np.arange(200))
+
+
+def test_labels_of_different_containers_match_by_value():
+    y_true = pd.Series(pd.Categorical(["no", "yes", "yes"], categories=["yes", "no"]))
+    assert metrics.recall_score(y_true, pl.Series(["no", "no", "yes"]), pos_label="yes") == 0.5
+    assert metrics.accuracy_score([True, False], np.array([1.0, 1.0])) == 0.5
+
+
+def test_counts_are_exact_past_float32(convert):
+    y = np.zeros(2**24 + 4, np.int8)
+    y[0] = 1
+    table = metrics.confusion_matrix(convert(y), convert(y))
+    assert table.tolist() == [[2**24 + 3, 0], [0, 1]]
+
+
+def test_jax_arrays_on_the_cpu_give_results_usable_in_32_bits():
+    table = metrics.confusion_matrix(jnp.array([0, 1, 1, 1]), jnp.array([0, 1, 0, 1]))
+    assert isinstance(table, jax.Array)
+    assert (table / table.sum()).tolist() == [[0.25, 0], [0.25, 0.5]]
+    assert table.ravel()[3] + 1 == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ((["0", "1"], [0, 1]), {}, "y_true holds strings.*y_pred holds numbers"),
+        (([0, 1, 1], [0, 1]), {}, "y_true has 3 and y_pred has 2"),
+        (([0, 1], [0.2, 0.9]), {}, "continuous. y_pred"),
+        (([0, 1, 2], [0, 1, 2]), {}, "multiclass but average='binary'"),
+        ((["a", "b"], ["a", "b"]), {}, "pos_label=1 is not a valid label"),
+        (([0, 1], [0, 1]), {"average": "mean"}, "average must be"),
+        (([0, 1], [0, 1]), {"zero_division": 2}, "zero_division must be"),
+    ],
+)
+def test_bad_input_is_refused(arguments, options, message):
+    with pytest.raises(ValueError, match=message):
+        metrics.f1_score(*arguments, **options)
+
+
+def test_traced_labels_are_pointed_to_the_array_forms():
+    with pytest.raises(TypeError, match=r"metrics\.arrays"):
+        jax.jit(metrics.accuracy_score)(jnp.zeros(2), jnp.zeros(2))
