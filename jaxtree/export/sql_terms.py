@@ -96,26 +96,27 @@ def _comparable(
 def _comparable_time(
     nanoseconds: int, feature: Feature, column: str, dialect: str
 ) -> tuple[str, str]:
-    if feature.kind != "duration" and feature.time_zone is None:
-        # As text, since DuckDB would round the threshold to the column's precision.
-        return f"REPLACE(CAST({column} AS TEXT), 'T', ' ')", _time_text(nanoseconds)
-    if dialect == "duckdb":
+    if feature.kind == "duration":
+        if dialect == "sqlite":
+            raise ValueError(
+                f"SQLite has no type for the durations in column {feature.name!r}. Convert them "
+                "to seconds and fit again."
+            )
         if nanoseconds % 500:
             return f"epoch_ns({column})", literal(nanoseconds)
         return f"epoch_us({column})", literal(nanoseconds // 1000)
-    if feature.kind == "duration":
-        raise ValueError(
-            f"SQLite has no type for the durations in column {feature.name!r}. Convert them to "
-            "seconds and fit again."
-        )
+    # With every decimal, so that an equal time sorts no later however many it is written with.
+    seconds, fraction = divmod(nanoseconds, 10**9)
+    moment = f"{np.datetime64(seconds, 's')}.{fraction:09d}".replace("T", " ")
+    if feature.time_zone is None:
+        # As text, since DuckDB would round the threshold to the column's precision.
+        return f"REPLACE(CAST({column} AS TEXT), 'T', ' ')", literal(moment)
+    if dialect == "duckdb":
+        # SQLite fails on TIMESTAMPTZ, where a bare string would silently ignore the offsets.
+        kind = "TIMESTAMPTZ_NS" if nanoseconds % 500 else "TIMESTAMPTZ"
+        return column, f"{kind} {literal(moment + '+00:00')}"
     # SQLite's own conversion to UTC keeps only milliseconds, so the fraction goes round it.
     tail = f"SUBSTR({column}, 20)"
     offset = f"LTRIM({tail}, '.0123456789')"
     in_utc = f"DATETIME(SUBSTR({column}, 1, 19) || {offset}) || REPLACE({tail}, {offset}, '')"
-    return in_utc, _time_text(nanoseconds)
-
-
-def _time_text(nanoseconds: int) -> str:
-    """With every decimal, so that an equal time sorts no later however many it is written with."""
-    seconds, fraction = divmod(nanoseconds, 10**9)
-    return literal(f"{np.datetime64(seconds, 's')}.{fraction:09d}".replace("T", " "))
+    return in_utc, literal(moment)

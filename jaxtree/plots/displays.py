@@ -88,7 +88,7 @@ def _rules(named: NamedTree) -> str:
         )
         if is_end:
             return f'<div class="jt-leaf">{line}</div>'
-        left, right = describe_split(named, node, ".10g", MOST_LEVELS_SHOWN).with_gaps()
+        left, right = describe_split(named, node, ".12g", MOST_LEVELS_SHOWN).with_gaps()
         child, state = tree.children_left[node], " open" * bool(tree.depth[node] < open_depth)
         below = branch(child, left) + branch(child + 1, right)
         return f"<details{state}><summary>{line}</summary>{below}</details>"

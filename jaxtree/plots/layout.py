@@ -23,7 +23,7 @@ def place_boxes(children_left: np.ndarray, widths: np.ndarray) -> np.ndarray:
             outline = np.vstack([outline, both, left[shared:], right[shared:]])
         outlines[node] = outline
     centres = np.full(len(widths), -outlines[0][:, 0].min())
-    for node in np.flatnonzero(children_left >= 0):
+    for node in np.flatnonzero(children_left >= 0).tolist():
         children = slice(children_left[node], children_left[node] + 2)
         centres[children] = centres[node] + offsets[children]
     return centres

@@ -108,7 +108,9 @@ def _count_leaves_on_top(ax: Any, values: np.ndarray, leaf_counts: np.ndarray) -
         is_clear = place - places[shown[-1]] >= np.ptp(places) / LEAF_TICKS
         if is_clear and leaf_counts[index] != leaf_counts[shown[-1]]:
             shown.append(index)
-    top = ax.secondary_xaxis("top")
-    top.set_xticks(values[shown], [f"{count:,}" for count in leaf_counts[shown]], fontsize="small")
-    top.set_xticks([], minor=True)
-    top.set_xlabel("Leaves", fontsize="small")
+    labels = [show_leaves(leaf_counts[0]), *(f"{count:,}" for count in leaf_counts[shown[1:]])]
+    # Minor ticks, because a secondary axis cannot follow a symmetric log scale.
+    ax.xaxis.remove_overlapping_locs = False
+    ax.set_xticks(values[shown], labels, minor=True)
+    sides = {"top": True, "labeltop": True, "bottom": False, "labelbottom": False}
+    ax.tick_params(axis="x", which="minor", labelsize="small", **sides)

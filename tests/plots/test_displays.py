@@ -1,0 +1,65 @@
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import jaxtree as jt
+
+
+def page_of(thing):
+    """A strict parser, so that an unescaped character or an unclosed tag fails."""
+    return ElementTree.fromstring(thing._repr_html_().replace("<details open>", "<details>"))
+
+
+def words(element):
+    return "".join(element.itertext())
+
+
+def test_a_search_shows_its_rules_and_its_choice(search):
+    page = page_of(search)
+    assert len(page.findall(".//*[@class='jt-leaf']")) == search.get_n_leaves()
+    alpha, leaves, score, _ = (float(words(c)) for c in page.find(".//tr[@class='jt-marked']"))
+    expected = search.ccp_alpha_, search.get_n_leaves(), search.best_score_
+    assert (alpha, leaves, score) == pytest.approx(expected, rel=1e-3)
+
+
+def test_names_stay_text(awkward_model):
+    page = page_of(awkward_model)
+    assert not {"b", "i", "script"} & {element.tag for element in page.iter()}
+    assert "$\\oops{$ <b> in {<i>$^$} <script> (100%)" in words(page)
+    assert all(piece == "$" for piece in page.itertext() if "$" in piece)
+
+
+@pytest.mark.parametrize("target", [np.arange(2000), np.arange(2000) % 2])
+def test_bushy_and_deep_trees_give_small_pages(target):
+    model = jt.DecisionTreeRegressor().fit(np.arange(2000)[:, None], target)
+    assert len(model._repr_html_()) < 40_000
+    assert "2,000 leaves" in words(page_of(model))
+
+
+def test_neighbour_models(table):
+    assert "7 neighbours · 400 rows" in words(page_of(jt.KNeighborsClassifier(7).fit(*table)))
+    search = jt.KNeighborsClassifierCV(cv=3).fit(*table)
+    chosen = page_of(search).find(".//tr[@class='jt-marked']/td")
+    assert int(words(chosen)) == search.best_params_["n_neighbors"]
+
+
+def test_a_sweep_shows_a_sample_with_its_best_scenario(table):
+    costs = jt.Costs.binary(fn=np.geomspace(0.01, 100, 200), fp=1)
+    sweep = jt.sweep_costs(jt.DecisionTreeClassifierCV(cv=3), *table, costs)
+    page, savings = page_of(sweep), sweep.to_frame()["savings"]
+    assert len(page.findall(".//tr")) <= 12
+    assert int(words(page.find(".//tr[@class='jt-marked']/td"))) == savings.idxmax()
+    assert f"in {(savings > 0).sum()} of them" in words(page)
+
+
+def test_displays_and_exports_load_neither_matplotlib_nor_duckdb():
+    program = (
+        "import sys, jaxtree as jt\n"
+        "model = jt.DecisionTreeClassifier().fit([[0], [1]], [0, 1])\n"
+        "model._repr_html_(), jt.export_text(model), jt.export_sql(model)\n"
+        "assert not {'matplotlib', 'duckdb'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
