@@ -10,11 +10,24 @@ from pathlib import Path
 import pyarrow as pa
 
 from jaxtree.cli.column_kinds import kind_of, select_columns
+from jaxtree.cli.messages import count
 from jaxtree.cli.sources import ReadOptions, Source, open_source
 
-__all__ = ["ReadOptions", "describe_table", "read_pieces", "read_pieces_with_text", "read_table"]
+__all__ = [
+    "ReadOptions",
+    "column_names",
+    "describe_table",
+    "read_pieces",
+    "read_pieces_with_text",
+    "read_table",
+]
 
 MOST_NAMES_SHOWN = 30
+
+
+def column_names(path: str | Path, options: ReadOptions) -> list[str]:
+    with open_source(Path(path), options) as source:
+        return list(filter(None, source.names.values()))
 
 
 def read_table(
@@ -66,16 +79,12 @@ def describe_table(table: pa.Table) -> str:
     for field in table.schema:
         name = field.name if field.name.isprintable() else repr(field.name)
         names_by_kind.setdefault(kind_of(field.type), []).append(name)
-    lines = [f"Read {_count(table.num_rows, 'row')} and {_count(table.num_columns, 'column')}."]
+    lines = [f"Read {count(table.num_rows, 'row')} and {count(table.num_columns, 'column')}."]
     for kind, names in names_by_kind.items():
         rest = len(names) - MOST_NAMES_SHOWN
         more = f" and {rest:,} more" if rest > 0 else ""
         lines.append(f"  {kind}: {', '.join(names[:MOST_NAMES_SHOWN])}{more}")
     return "\n".join(lines)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _query(source: Source, expressions: list[str]) -> str:

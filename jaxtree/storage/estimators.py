@@ -50,7 +50,7 @@ def take_apart(model: Any) -> Parts:
         parts |= {"classes": model.classes_, "cost_matrix": model.cost_matrix_}
     if isinstance(model, KNeighborsClassifier):
         rows, labels = model.training_rows_, model.training_labels_
-        return parts | {"training_rows": rows, "training_labels": labels.astype(np.int32)}
+        return parts | {"training_rows": rows, "training_labels": labels}
     return parts | {
         "ccp_alpha": model.ccp_alpha_,
         "max_bins": model.max_bins_,

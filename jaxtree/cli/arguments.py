@@ -1,0 +1,99 @@
+"""The command's flags."""
+
+import argparse
+import math
+from pathlib import Path
+from typing import Any, NoReturn
+
+from jaxtree.cli.reading import ReadOptions
+
+
+class UsageError(Exception):
+    """The arguments are wrong, whatever the files hold."""
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See '{self.prog} --help'.")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="jaxtree", description="Fit, judge and apply a pruned decision tree.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="{demo,fit,predict}")
+
+    def add_command(name: str, purpose: str) -> Any:
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument("--traceback", action="store_true", help="show where an error arose")
+        return command
+
+    _add_outputs(add_command("demo", "Fit a tree to scikit-learn's breast-cancer table."))
+
+    fit = add_command("fit", "Prune a tree by cross-validation, and judge it on held-out rows.")
+    _add_table(fit)
+    _add_problem(fit)
+    _add_outputs(fit)
+
+    predict = add_command("predict", "Copy a table, adding a saved model's predictions.")
+    predict.add_argument("model", type=Path, metavar="MODEL", help="from --save or jaxtree.save")
+    _add_table(predict)
+    predict.add_argument("--output", type=Path, required=True, metavar="FILE.csv")
+    return parser
+
+
+def read_options(arguments: argparse.Namespace) -> ReadOptions:
+    names = ("skip", "na", "decimal", "encoding", "date_format")
+    return ReadOptions(**{name: getattr(arguments, name) for name in names})
+
+
+def _add_problem(command: Any) -> None:
+    add = command.add_argument_group("what to learn").add_argument
+    columns = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("--task", choices=["classification", "regression"], help="by default, from the target")
+    add("--drop", **columns, help="columns to leave out")
+    add("--categorical", **columns, help="columns whose values are labels with no order")
+    add("--max-depth", type=_depth, metavar="N", help="the most splits from the root to a leaf")
+
+    add = command.add_argument_group("choosing the tree by cost").add_argument
+    add("--positive", metavar="LABEL", help="the class to be caught")
+    add("--cost-fn", type=_cost, metavar="COST", help="the cost of missing a positive row")
+    add("--cost-fp", type=_cost, metavar="COST", help="the cost of a false alarm")
+
+    group = command.add_argument_group("rows that are not independent")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--time", metavar="COLUMN", help="always test on later rows than were trained on")
+    add("--group", metavar="COLUMN", help="keep rows that share this value on one side")
+
+
+def _add_outputs(command: Any) -> None:
+    add = command.add_argument_group("files to write").add_argument
+    add("--save", type=Path, metavar="MODEL", help="the model, for predict or jaxtree.load")
+    add("--report", type=Path, metavar="FILE.html", help="one page with the results and plots")
+
+
+def _add_table(command: Any) -> None:
+    command.add_argument("table", type=Path, metavar="TABLE", help="a CSV or Parquet file")
+    add = command.add_argument_group("reading the table").add_argument
+    add("--skip", type=int, default=0, metavar="N", help="lines above the column names")
+    add("--na", action="append", default=[], metavar="TEXT", help="marks a gap; may be repeated")
+    add("--decimal", metavar="MARK", help="the decimal mark, '.' or ','")
+    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 (default: utf-8)")
+    add("--date-format", metavar="FORM", help="such as '%%d/%%m/%%Y'; ISO dates need none")
+
+
+def _cost(text: str) -> float:
+    try:
+        if math.isfinite(cost := float(text)):
+            return cost
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a plain, finite number such as 400 or 0.5")
+
+
+def _depth(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)

@@ -1,0 +1,61 @@
+"""`jaxtree fit` and `jaxtree demo`."""
+
+from argparse import Namespace
+
+import numpy as np
+import pyarrow as pa
+
+from jaxtree.cli import holdout, summary
+from jaxtree.cli.destinations import check_destinations
+from jaxtree.cli.messages import say
+from jaxtree.cli.outcome import solve
+from jaxtree.cli.problem import Problem, read_problem
+from jaxtree.cli.report import write_report
+from jaxtree.cli.target import Target, check_target_flags
+from jaxtree.inputs.costs import Costs
+from jaxtree.inputs.labels import encode_labels
+from jaxtree.storage import save
+
+MOST_NODES_PRINTED = 63
+
+
+def run_fit(arguments: Namespace) -> None:
+    check_target_flags(arguments)
+    outputs = {"--save": arguments.save, "--report": arguments.report}
+    check_destinations(outputs, {"the table": arguments.table})
+    _run(read_problem(arguments), arguments, arguments.max_depth)
+
+
+def run_demo(arguments: Namespace) -> None:
+    from sklearn.datasets import load_breast_cancer
+
+    check_destinations({"--save": arguments.save, "--report": arguments.report}, {})
+    bundle = load_breast_cancer()
+    features = pa.table(list(bundle.data.T), bundle.feature_names.tolist())
+    values = bundle.target_names[bundle.target].astype(object)
+    classes, codes = encode_labels(values)
+    costs = Costs.binary(fn=400, fp=50, pos_label="malignant")
+    target = Target("diagnosis", values, classes, np.asarray(codes), "malignant", costs)
+    notes = [
+        f"scikit-learn's breast-cancer table: {features.num_rows} tumours, "
+        f"{features.num_columns} measurements of each.",
+        "The positive class is 'malignant', and the costs are made up for this demo.",
+    ]
+    held = holdout.at_random(features.num_rows, target.codes)
+    _run(Problem("the breast-cancer table", features, target, held, notes), arguments, None)
+
+
+def _run(problem: Problem, arguments: Namespace, max_depth: int | None) -> None:
+    say("\n".join(summary.setting(problem)))
+    outcome = solve(problem, max_depth)
+    say(f"\n{summary.choice(outcome)}\n\n{summary.rules(outcome, MOST_NODES_PRINTED)}")
+    for table in summary.confusion(outcome), summary.comparison(outcome):
+        if table is not None:
+            say(f"\n{table.to_string()}")
+    say(f"\n{summary.verdict(outcome)}")
+    if arguments.save:
+        save(outcome.search, arguments.save)
+        say(f"Saved the model to {arguments.save}")
+    if arguments.report:
+        write_report(outcome, arguments.report)
+        say(f"Wrote the report to {arguments.report}")

@@ -1,0 +1,172 @@
+"""An outcome as one HTML page that needs no other file, no network and no scripts."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxtree import plots
+from jaxtree.cli import summary
+from jaxtree.cli.outcome import Outcome
+from jaxtree.plots.canvas import BLUE, GREY, finish_chart
+from jaxtree.storage.atomic import write_atomically
+
+MOST_NODES_LISTED = 1023
+MOST_POINTS = 2000
+PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>{title}</h1>
+{body}
+</body>
+</html>
+"""
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
+       max-width: 68rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h1 { font-size: 1.7rem }
+h2 { font-size: 1.2rem; margin-top: 2.5rem; border-bottom: 1px solid #d5dae1 }
+p { white-space: pre-wrap; margin: .5rem 0 } .verdict { font-size: 1.15rem }
+.scroll, pre { overflow-x: auto } summary { cursor: pointer }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0 }
+th, td { padding: .3rem .8rem; text-align: right; white-space: nowrap;
+         border-bottom: 1px solid #e6e9ee }
+tbody th { text-align: left; font-weight: 500 } tbody tr:first-child { background: #eef4fb }
+.plots { display: grid; gap: 1rem 2rem;
+         grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)) }
+figure { margin: 1rem 0 } img { max-width: 100% } figcaption { color: #566070; font-size: .9rem }
+"""
+
+
+def write_report(outcome: Outcome, path: Path) -> None:
+    problem = outcome.problem
+    body = [
+        f'<p class="verdict">{escape(summary.verdict(outcome))}</p>',
+        _table(summary.comparison(outcome)),
+        "<h2>The tree</h2>",
+        *_tree(outcome),
+        "<h2>How it was chosen</h2>",
+        f"<p>{escape(summary.choice(outcome))}</p>",
+        _side_by_side(_choice_plots(outcome)),
+        "<h2>On the held-out rows</h2>",
+        _side_by_side(_held_out_plots(outcome)),
+        "<h2>The data</h2>",
+        *(f"<p>{escape(line)}</p>" for line in summary.setting(problem)),
+    ]
+    title = escape(f"Predicting {problem.target.name} from {problem.source}")
+    page = PAGE.format(title=title, style=STYLE, body="\n".join(body))
+    with write_atomically(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
+
+
+def _tree(outcome: Outcome) -> list[str]:
+    def draw(ax: Any) -> None:
+        plots.plot_tree(outcome.search, filled=True, impurity=False, rounded=True, ax=ax)
+
+    height = 1.2 + 0.8 * min(outcome.search.get_depth(), 7)
+    rules = escape(summary.rules(outcome, MOST_NODES_LISTED))
+    return [
+        _figure("Rows that meet a box's condition go left.", draw, (11.3, height)),
+        f"<details><summary>The rules as text</summary><pre>{rules}</pre></details>",
+    ]
+
+
+def _choice_plots(outcome: Outcome) -> list[str]:
+    return [
+        _figure(
+            "The cross-validated score of each pruned tree.",
+            lambda ax: plots.plot_search(outcome.search, ax=ax),
+        ),
+        _figure(
+            "Each column's share of the fall in impurity.",
+            lambda ax: plots.plot_importances(outcome.search, ax=ax),
+        ),
+    ]
+
+
+def _held_out_plots(outcome: Outcome) -> list[str]:
+    target, actual, predicted = outcome.problem.target, outcome.actual, outcome.predicted
+    if target.classes is None:
+        caption = "Each leaf is a column of points. Those on the line are predicted exactly."
+        return [_figure(caption, lambda ax: _plot_fit(actual, predicted, ax))]
+    figures = [
+        _figure(
+            "Rows by their actual and their predicted class.",
+            lambda ax: plots.plot_confusion_matrix(
+                actual,
+                predicted,
+                labels=target.classes,
+                include_values=len(target.classes) <= summary.MOST_CLASSES_SHOWN,
+                ax=ax,
+            ),
+        )
+    ]
+    if len(target.classes) > 2:
+        return figures
+    place = outcome.search.classes_.tolist().index(target.positive)
+    scores = outcome.search.predict_proba(outcome.features)[:, place]
+    figures.append(
+        _figure(
+            f"Whether the tree's probabilities of {target.positive!r} come true.",
+            lambda ax: plots.plot_reliability(
+                actual, scores, pos_label=target.positive, label="Tree", ax=ax
+            ),
+        )
+    )
+    if (costs := target.costs) is not None:
+        caption = "What other cut-offs would have cost. The cheapest is known only in hindsight."
+        figures.append(
+            _figure(caption, lambda ax: plots.plot_cost_curve(actual, scores, costs, ax=ax))
+        )
+    return figures
+
+
+def _plot_fit(actual: np.ndarray, predicted: np.ndarray, ax: Any) -> None:
+    step = -(-len(actual) // MOST_POINTS)
+    ax.scatter(predicted[::step], actual[::step], 12, BLUE, alpha=0.4, linewidths=0)
+    middle = predicted.mean()
+    ax.axline((middle, middle), slope=1, color=GREY, linestyle="dashed", linewidth=1)
+    finish_chart(ax, "Predicted", "Actual")
+
+
+def _figure(
+    caption: str, draw: Callable[[Any], Any], inches: tuple[float, float] = (5.6, 4.2)
+) -> str:
+    """As an image, nothing that a plot quotes from the table can become part of the page."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure, image = Figure(inches, layout="constrained"), io.BytesIO()
+    # The browser sets the text, since its fonts cover scripts that matplotlib's lacks.
+    with warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        draw(figure.subplots())
+        figure.savefig(image, format="svg", metadata={"Date": None})
+    source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+    caption = escape(caption)
+    return (
+        f'<figure><img alt="{caption}" src="{source}"><figcaption>{caption}</figcaption></figure>'
+    )
+
+
+def _side_by_side(figures: list[str]) -> str:
+    return f'<div class="plots">{"".join(figures)}</div>'
+
+
+def _table(table: pd.DataFrame) -> str:
+    return f'<div class="scroll">{table.to_html(border=0, escape=True)}</div>'

@@ -1,0 +1,94 @@
+"""An outcome in words and small tables, which the terminal and the report share."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from jaxtree import export, metrics
+from jaxtree.cli.messages import count
+from jaxtree.cli.outcome import Outcome
+from jaxtree.cli.problem import Problem
+
+MOST_CLASSES_SHOWN = 12
+RATES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
+
+
+def setting(problem: Problem) -> list[str]:
+    holdout, costs = problem.holdout, problem.target.costs
+    lines = list(problem.notes)
+    if costs is not None:
+        miss, alarm = (amount(cost) for cost in costs.to_frame().loc[0, ["fn", "fp"]])
+        lines.append(f"A miss costs {miss} and a false alarm costs {alarm}.")
+    return [*lines, f"Held out {count(len(holdout.test), 'row')} {holdout.description}."]
+
+
+def choice(outcome: Outcome) -> str:
+    search, target = outcome.search, outcome.problem.target
+    score = "squared error" if target.classes is None else "cost" if target.costs else "Brier score"
+    return (
+        f"The least {score} over {count(search.n_splits_, 'fold')} of "
+        f"{count(len(outcome.problem.holdout.train), 'row')} is at ccp_alpha="
+        f"{search.ccp_alpha_:.4g}: a tree of {count(search.get_n_leaves(), 'leaf', 'leaves')} and "
+        f"depth {search.get_depth()}."
+    )
+
+
+def rules(outcome: Outcome, most_nodes: int) -> str:
+    """As many whole levels of the tree as fit in `most_nodes`."""
+    tree = outcome.search.tree_
+    levels = int((np.cumsum(np.bincount(tree.depth)) <= most_nodes).sum())
+    # Enough decimals that the smallest threshold or value does not read as 0.
+    is_regression = outcome.problem.target.classes is None
+    shown = np.abs([*tree.threshold[tree.depth < levels], *tree.value[:1, 0] * is_regression])
+    smallest = shown[shown > 0].min(initial=1)
+    decimals = min(2 - math.floor(math.log10(smallest)), 12)
+    return export.export_text(
+        outcome.search, max_depth=max(levels - 2, 0), decimals=decimals
+    ).rstrip("\n")
+
+
+def confusion(outcome: Outcome) -> pd.DataFrame | None:
+    """None for a regression, and for more classes than a line can show."""
+    classes = outcome.problem.target.classes
+    if classes is None or len(classes) > MOST_CLASSES_SHOWN:
+        return None
+    counts = metrics.confusion_matrix(outcome.actual, outcome.predicted, labels=classes)
+    rows, columns = ([f"{side} {label}" for label in classes] for side in ("actual", "predicted"))
+    return pd.DataFrame(counts, rows, columns).map("{:,}".format)
+
+
+def comparison(outcome: Outcome) -> pd.DataFrame:
+    """Every cell as text."""
+    table = outcome.comparison
+    if "rmse" in table:
+        shown = table[["rmse", "mae"]].map(amount).rename(columns=str.upper)
+        return shown.assign(R2=table["r2"].map("{:.3f}".format)) if "r2" in table else shown
+    if len(table) > MOST_CLASSES_SHOWN + 1:
+        table = table[(table.index == "tree") | table["majority"]]
+    shown = table[list(RATES)].map("{:.3f}".format).rename(columns=RATES)
+    if "error_cost" in table:
+        low, high = (table[f"error_cost_{end}"].map(amount) for end in ("low", "high"))
+        shown["cost"], shown["95% interval"] = table["error_cost"].map(amount), low + " to " + high
+        shown["chance cheapest"] = table["chance_cheapest"].map("{:.0%}".format)
+    marks = np.where(table["majority"], " (majority)", "")
+    return shown.set_axis([name + mark for name, mark in zip(table.index, marks, strict=True)])
+
+
+def verdict(outcome: Outcome) -> str:
+    """The tree beside the best constant rule, on the measure that matters most."""
+    table = outcome.comparison
+    column = next(name for name in ("error_cost", "rmse", "accuracy") if name in table)
+    losses = -table[column] if column == "accuracy" else table[column]
+    rival = losses.iloc[1:].idxmin()
+    show = "{:.1%}".format if column == "accuracy" else amount
+    measure = {"error_cost": "a cost", "rmse": "an RMSE", "accuracy": "an accuracy"}[column]
+    result = "beats" if losses["tree"] < losses[rival] else "does not beat"
+    return (
+        f"On the held-out rows, the tree {result} '{rival}', with {measure} of "
+        f"{show(table[column]['tree'])} against {show(table[column][rival])}."
+    )
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

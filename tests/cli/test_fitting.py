@@ -1,0 +1,131 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxtree.storage import load
+
+FIT = "fit table.csv --target left"
+COSTS = "--cost-fn 400 --cost-fp 50"
+
+
+def test_the_demo_beats_the_constant_rules(run):
+    printed = run("demo")
+    assert "|--- " in printed
+    assert "the tree beats 'always malignant'" in printed
+
+
+def test_the_printed_costs_are_those_of_the_printed_counts(run, table):
+    printed = run(f"{FIT} --positive yes {COSTS} --max-depth 1 --save model")
+    assert "Read 200 rows and 4 columns" in printed
+    (right_no, alarms), (misses, caught) = (
+        map(int, re.search(rf"actual {label} +(\d+) +(\d+)", printed).groups())
+        for label in ("no", "yes")
+    )
+    assert right_no + alarms + misses + caught == 50
+    assert alarms > 0 == misses
+    assert f"a cost of {50 * alarms:,} against {50 * (right_no + alarms):,}" in printed
+    assert load("model").cost_matrix_.tolist() == [[0, 50], [400, 0]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--target left", "Classification of 'left' into 2 classes"),
+        ("--target fee", "Regression of 'fee', since it holds fractions"),
+        ("--target age", "Regression of 'age'"),
+        ("--target grade", "Classification of 'grade' into 3 classes"),
+        ("--target grade --task regression", "Regression of 'grade'"),
+    ],
+)
+def test_the_task_is_inferred_and_stated(run, table, flags, said):
+    table.assign(grade=table.age % 3 * 1.0).to_csv("table.csv", index=False)
+    assert said in run(f"fit table.csv {flags} --save model")
+    assert hasattr(load("model"), "classes_") == said.startswith("Class")
+
+
+def test_a_file_as_people_save_it_gives_the_clean_result(run, table):
+    text = table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
+    Path("messy.csv").write_text(f"Kündigungen;;;\r\n{text};;;\r\n", "cp1252", newline="")
+    flags = "--target left --skip 1 --decimal , --encoding cp1252"
+    assert run(f"fit messy.csv {flags}") == run(FIT)
+
+
+def test_saved_row_labels_and_dropped_columns_are_not_features(run, table):
+    table = table.sort_values("left", ignore_index=True).assign(note="NA", seen="01/02/2024")
+    table.to_csv("table.csv")
+    printed = run(f"{FIT} --drop note seen --drop age --save model")
+    assert "Left out 'column0'" in printed
+    assert load("model").feature_names_in_.tolist() == ["fee", "plan"]
+
+
+def test_declared_columns_are_categorical(run, table):
+    run(f"{FIT} --categorical fee --save model")
+    assert load("model").schema_.features[0].levels == (20.5, 40, 60, 80)
+
+
+@pytest.mark.parametrize("flag", ["--group", "--time"])
+def test_repeated_rows_leak_into_neither_the_folds_nor_the_hold_out(run, flag):
+    """The target is noise, which a tree can only learn by having seen the same day."""
+    random = np.random.default_rng(0)
+    days = pd.DataFrame({"x": random.normal(size=80), "y": random.normal(size=80)})
+    days["day"] = pd.date_range("2024-01-01", periods=80).strftime("%d.%m.%Y")
+    pd.concat([days] * 6).sample(frac=1, random_state=0).to_csv("table.csv", index=False)
+
+    def errors(flags):
+        printed = run(f"fit table.csv --target y --date-format %d.%m.%Y --save model {flags}")
+        return float(re.search(r"RMSE of (\S+)", printed)[1]), -load("model").best_score_
+
+    assert max(errors("--drop day")) < 0.3
+    assert min(errors(f"{flag} day")) > 0.6
+    assert load("model").feature_names_in_.tolist() == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--target Left", "Did you mean 'left'?"),
+        ("--target left --drop nothing", "--drop 'nothing' is not among the columns"),
+        ("--target left --drop left", "both --target and --drop"),
+        ("--target left --drop fee plan age", "No column is left"),
+        (f"--target left {COSTS}", "Pass --positive"),
+        ("--target left --cost-fn 4", "both --cost-fn and --cost-fp"),
+        ("--target left --positive Yes", "not among the classes 'no', 'yes'"),
+        (f"--target age {COSTS}", "are for two classes"),
+        ("--target fee --task classification", "holds fractions"),
+        ("--target left --task regression", "must hold numbers"),
+        ("--target age --task regression --positive 30", "--positive is for classes"),
+        ("--target left --time plan", "--time needs dates or numbers"),
+        ("--target left --group plan", "at least three groups"),
+        ("--target left --save table.csv", "would overwrite the table"),
+        ("--target left --save out --report ./out", "would overwrite the file of --save"),
+        ("--target left --report nowhere/out.html", "there is no folder"),
+    ],
+)
+def test_wrong_flags_are_named(fail, table, flags, message):
+    assert message in fail(f"fit table.csv {flags}")
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [
+        ("left", None, "'left' is empty in 1 of 200 rows, first in data row 151"),
+        ("fee", np.inf, "'fee' holds infinity, first in data row 151"),
+        ("fee", "?", "Pass --na '?'"),
+    ],
+)
+def test_a_bad_cell_is_named(fail, table, column, cell, message):
+    table = table.astype(object)
+    table.loc[150, column] = cell
+    table.to_csv("table.csv", index=False)
+    assert message in fail(f"{FIT} --save model")
+
+
+def test_the_librarys_advice_is_given_as_flags(fail, table):
+    extra = {"paid": [f"${row}" for row in range(200)], "name": [f"n{row}" for row in range(200)]}
+    table.assign(**extra).to_csv("table.csv", index=False)
+    assert fail(FIT).endswith("pass --categorical 'paid', or --drop 'paid'.")
+    assert "pass --task classification" in fail("fit table.csv --target paid")
+    assert "Check --target and --task" in fail("fit table.csv --target name")

@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import pytest
+
+import jaxtree
+from jaxtree.cli import main
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "required"),
+        ("fit table.csv", "--target"),
+        ("fit table.csv --target y --cost-fn nan", "--cost-fn"),
+        ("fit table.csv --target y --max-depth 0", "--max-depth"),
+        ("fit table.csv --target y --time a --group b", "not allowed with"),
+    ],
+)
+def test_wrong_arguments_take_one_line(fail, line, message):
+    assert message in fail(line, status=2)
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [(KeyboardInterrupt(), 130, "Interrupted"), (RuntimeError("a\nb\x1b"), 1, "Error: a b\\x1b")],
+)
+def test_no_failure_shows_a_traceback(fail, monkeypatch, error, status, message):
+    def command(arguments):
+        raise error
+
+    monkeypatch.setitem(main.COMMANDS, "demo", command)
+    assert message in fail("demo", status=status)
+
+
+def test_the_cache_is_on_for_the_command_only(run, monkeypatch, tmp_path):
+    before, cache = dict(jax.config.values), tmp_path / "cache" / "jaxtree"
+    monkeypatch.setitem(main.COMMANDS, "demo", lambda _: jax.jit(lambda x: x * 3 + 11)(1.0))
+    run("demo")
+    assert len(kept := os.listdir(cache)) > 0
+    jax.jit(lambda x: x * 5 + 13)(1.0)
+    assert (jax.config.values, os.listdir(cache)) == (before, kept)
+
+
+def test_the_module_runs_on_a_terminal_that_lacks_the_tables_letters():
+    Path("table.csv").write_text("größe,y\n1,2\n", "utf-8")
+    settings = {"PYTHONIOENCODING": "ascii", "PYTHONPATH": str(Path(jaxtree.__file__).parents[1])}
+    command = [sys.executable, "-m", "jaxtree", "fit", "table.csv", "--target", "z"]
+    result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith(
+        "jaxtree: --target 'z' is not among the columns 'gr\\xf6\\xdfe', 'y'."
+    )

@@ -1,0 +1,45 @@
+import base64
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(Path(path).read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, text):
+        self.text += text
+
+    def plots(self):
+        images = [address.partition("base64,")[2] for address in self.addresses]
+        return [ElementTree.fromstring(base64.b64decode(image)) for image in images if image]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_report_stands_alone_and_names_stay_text(run, table):
+    table = table.replace({"yes": "<i>$y$", "monthly": "<b>月\x01"})
+    table.rename(columns={"plan": "<u>$\\plan$", "left": "<s>"}).to_csv("table.csv", index=False)
+    flags = "--target <s> --positive <i>$y$ --cost-fn 4 --cost-fp 1 --report out.html"
+    printed, page = run(f"fit table.csv {flags}"), Page("out.html")
+    assert printed.splitlines()[-2] in page.text
+    assert "always <i>$y$" in page.text
+    assert not page.tags & {"b", "i", "s", "u", "script"}
+    assert all(address.startswith("data:") for address in page.addresses)
+    assert len(page.plots()) == 6
+    assert "<u>$\\plan$" in "".join(page.plots()[0].itertext())
+
+
+def test_a_regressions_report(run, table):
+    run("fit table.csv --target age --report out.html")
+    page = Page("out.html")
+    assert "always the mean" in page.text
+    assert len(page.plots()) == 4
