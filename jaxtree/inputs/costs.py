@@ -112,6 +112,10 @@ class Costs:
         return self._kind == "per_row"
 
     @property
+    def is_matrix(self) -> bool:
+        return self._kind == "matrix"
+
+    @property
     def pos_label(self) -> Any:
         return self._pos_label
 
@@ -121,14 +125,14 @@ class Costs:
 
     @property
     def _extent(self) -> tuple[int, ...]:
-        if self._kind == "matrix":
+        if self.is_matrix:
             return self._values["matrix"].shape[:-2]
         return np.broadcast_shapes(*(cost.shape for cost in self._values.values()))
 
     def matrices(self, classes: Any) -> np.ndarray:
         """float64 [*shape, actual, predicted] in the order of `classes`; by row, [rows, 2, 2]."""
         classes = np.asarray(classes)
-        if self._kind == "matrix":
+        if self.is_matrix:
             matrix, places = self._values["matrix"], self._places(classes)
         else:
             fn, fp, tp, tn = self.outcomes(classes)
@@ -148,7 +152,7 @@ class Costs:
                 "and have no single threshold."
             )
         positive = positive_index(classes, pos_label)
-        if self._kind != "matrix":
+        if not self.is_matrix:
             return Outcomes(*np.broadcast_arrays(*self._values.values()))
         matrix, places = self._values["matrix"], self._places(classes).tolist()
         if len(places) == 1:
@@ -211,14 +215,14 @@ class Costs:
         if not self.shape:
             return self
         index = np.unravel_index(flat_index % count, self.shape)
-        if self._kind == "matrix":
+        if self.is_matrix:
             return Costs(self._values["matrix"][index], self._labels)
         chosen = tuple(cost[index] for cost in np.broadcast_arrays(*self._values.values()))
         return self._from_outcomes("binary", chosen, self._pos_label)
 
     def to_frame(self) -> pd.DataFrame:
         """A row a scenario, in C order. A matrix has a column a cell, "actual->predicted"."""
-        if self._kind != "matrix":
+        if not self.is_matrix:
             columns = np.broadcast_arrays(*self._values.values())
             return pd.DataFrame(dict(zip(Outcomes._fields, map(np.ravel, columns), strict=True)))
         matrix = self._values["matrix"]
@@ -228,7 +232,7 @@ class Costs:
 
     def state(self) -> dict[str, Any]:
         """A flat dict of plain values and float64 arrays, from which `from_state` rebuilds this."""
-        if self._kind == "matrix":
+        if self.is_matrix:
             labels = None if self._labels is None else list(self._labels)
             return {"kind": self._kind, **self._values, "labels": labels}
         return {"kind": self._kind, **self._values, "pos_label": self._pos_label}
@@ -252,7 +256,7 @@ class Costs:
         raise AttributeError("Costs cannot be changed. Build new ones.")
 
     def _identity(self) -> tuple[Any, ...]:
-        shape = self._values["matrix"].shape if self._kind == "matrix" else self._extent
+        shape = self._values["matrix"].shape if self.is_matrix else self._extent
         return self._kind, self._labels, self._pos_label, shape
 
     def __eq__(self, other: object) -> bool:
@@ -266,7 +270,7 @@ class Costs:
         return hash(self._identity())
 
     def __repr__(self) -> str:
-        if self._kind == "matrix":
+        if self.is_matrix:
             labels = "" if self._labels is None else f", labels={list(self._labels)!r}"
             return f"Costs({_show_costs(self._values['matrix'])}{labels})"
         parts = [

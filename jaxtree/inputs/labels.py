@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from jax import Array, lax
+from jax.sharding import NamedSharding
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
@@ -256,16 +257,13 @@ def _encode_on_device(values: Array, name: str) -> tuple[np.ndarray, Array]:
     smallest, count, is_complete = jax.device_get(found)
     if is_complete:
         return smallest[:count], codes
-    # Sorting needs the labels side by side, on one device.
-    together = values.addressable_data(0) if values.is_fully_replicated else _gather(values)
+    # Sorting needs the labels side by side.
+    together = values
+    if isinstance(values.sharding, NamedSharding):
+        together = jax.device_put(values, NamedSharding(values.sharding.mesh, jax.P()))
     classes = jnp.unique(together)
     codes = jnp.searchsorted(classes, together).astype(jnp.int32)
     return np.asarray(classes), jax.device_put(codes, values.sharding)
-
-
-def _gather(values: Array) -> Array:
-    everywhere = values.sharding.update(spec=jax.P())  # type: ignore[attr-defined]
-    return jax.device_put(values, everywhere).addressable_data(0)
 
 
 @jax.jit

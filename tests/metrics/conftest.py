@@ -57,7 +57,9 @@ def agree(convert):
         is_jax = any(isinstance(value, jax.Array) for value in [*arguments, *options.values()])
         for ours, theirs in zip(jax.tree.leaves(result), jax.tree.leaves(expected), strict=True):
             assert isinstance(ours, jax.Array) == is_jax or isinstance(result, dict)
-            np.testing.assert_allclose(np.asarray(ours), theirs, rtol, atol=1e-14, strict=True)
+            ours = np.asarray(ours)
+            ours = ours.astype(np.int64) if is_jax and ours.dtype == np.int32 else ours
+            np.testing.assert_allclose(ours, theirs, rtol, atol=1e-14, strict=True)
 
     return check
 

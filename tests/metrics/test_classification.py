@@ -90,6 +90,7 @@ def test_counts_are_exact_past_float32(convert):
     assert table.tolist() == [[2**24 + 3, 0], [0, 1]]
 
 
+@pytest.mark.filterwarnings("error")
 def test_jax_arrays_on_the_cpu_give_results_usable_in_32_bits():
     table = metrics.confusion_matrix(jnp.array([0, 1, 1, 1]), jnp.array([0, 1, 0, 1]))
     assert isinstance(table, jax.Array)

@@ -34,7 +34,7 @@ def test_r2_of_a_constant_or_single_target(agree, force_finite):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_constant_whose_mean_rounds_is_still_constant(convert, dtype):
     y_true = np.full(100_003, 0.1, dtype)
-    assert metrics.r2_score(convert(y_true), convert(y_true + 1)) == 0
+    assert float(metrics.r2_score(convert(y_true), convert(y_true + 1))) == 0
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,0 +1,182 @@
+"""Metrics for use inside `jax.jit` and `jax.vmap`.
+
+Labels are integer codes below `class_count`, or booleans. Values are not checked, and sums are
+taken in the widest type that the caller has on. Counts are integers, so they are exact either way.
+
+>>> from jaxtree.metrics import arrays
+>>> actual, predicted = jnp.array([0, 1, 1]), jnp.array([[0, 1, 1], [1, 0, 0]])
+>>> jax.vmap(lambda guess: arrays.recall_score(actual, guess))(predicted).tolist()
+[1.0, 0.0]
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxtree.kernels.backend import choose_backend
+from jaxtree.kernels.curves import class_curve
+from jaxtree.kernels.totals import pair_table
+from jaxtree.metrics import areas, losses, rates
+from jaxtree.metrics.placement import require_same_rows
+from jaxtree.metrics.thresholds import BestThreshold, cheapest_cut
+
+Weights = ArrayLike | None
+
+
+def confusion_matrix(
+    y_true: ArrayLike, y_pred: ArrayLike, class_count: int = 2, sample_weight: Weights = None
+) -> Array:
+    """[actual, predicted]. A row with a code outside the classes, such as -1, is skipped."""
+    rows = _rows(y_true, y_pred, sample_weight)
+    return pair_table(*rows, shape=(class_count, class_count), backend=choose_backend())
+
+
+def accuracy_score(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None) -> Array:
+    actual, predicted, weights = _rows(y_true, y_pred, sample_weight)
+    return _mean(losses.weighted_sums(weights, actual == predicted))
+
+
+def balanced_accuracy_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    class_count: int = 2,
+    sample_weight: Weights = None,
+    *,
+    adjusted: bool = False,
+) -> Array:
+    confusion = confusion_matrix(y_true, y_pred, class_count, sample_weight)
+    return rates.balanced_accuracy(*rates.class_totals(confusion), adjusted=adjusted)
+
+
+def fbeta_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    class_count: int = 2,
+    sample_weight: Weights = None,
+    **options: Any,
+) -> Array:
+    """`options` are those of `rates.fbeta`: `beta`, `average`, `positive` and `zero_division`."""
+    confusion = confusion_matrix(y_true, y_pred, class_count, sample_weight)
+    return rates.fbeta(*rates.class_totals(confusion), **options)
+
+
+def precision_score(*arguments: Any, **options: Any) -> Array:
+    """Takes the arguments of `fbeta_score`, less `beta`."""
+    return fbeta_score(*arguments, beta=0, **options)
+
+
+def recall_score(*arguments: Any, **options: Any) -> Array:
+    """Takes the arguments of `fbeta_score`, less `beta`."""
+    return fbeta_score(*arguments, beta=np.inf, **options)
+
+
+def f1_score(*arguments: Any, **options: Any) -> Array:
+    """Takes the arguments of `fbeta_score`, less `beta`."""
+    return fbeta_score(*arguments, beta=1, **options)
+
+
+def error_cost(
+    y_true: ArrayLike, y_pred: ArrayLike, matrices: ArrayLike, sample_weight: Weights = None
+) -> Array:
+    """`matrices` is [..., actual, predicted], as from `Costs.matrices`."""
+    matrices = jnp.asarray(matrices, float)
+    confusion = confusion_matrix(y_true, y_pred, matrices.shape[-1], sample_weight)
+    return (matrices * confusion).sum((-2, -1))
+
+
+def best_threshold(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    matrix: ArrayLike,
+    sample_weight: Weights = None,
+    max_flagged: ArrayLike = np.inf,
+) -> BestThreshold:
+    """One scenario: `matrix` is [actual, predicted] for two classes, or [rows, 2, 2]."""
+    actual, scores, weights = _rows(y_true, y_score, sample_weight)
+    (tn, fp), (fn, tp) = jnp.moveaxis(jnp.asarray(matrix), (-2, -1), (0, 1))
+    return cheapest_cut(_floats(scores), actual == 1, fn, fp, tp, tn, weights, max_flagged)
+
+
+def roc_auc_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    sample_weight: Weights = None,
+    *,
+    max_fpr: float | None = None,
+) -> Array:
+    """`y_score` scores class 1. Use `jax.vmap` over its columns for more classes."""
+    actual, scores, weights = _rows(y_true, y_score, sample_weight)
+    false_positives, true_positives = class_curve(scores, actual == 1, weights).sums
+    return areas.roc_area(false_positives, true_positives, max_fpr)
+
+
+def average_precision_score(
+    y_true: ArrayLike, y_score: ArrayLike, sample_weight: Weights = None
+) -> Array:
+    """`y_score` scores class 1."""
+    actual, scores, weights = _rows(y_true, y_score, sample_weight)
+    return areas.average_precision(*class_curve(scores, actual == 1, weights).sums)
+
+
+def log_loss(y_true: ArrayLike, y_proba: ArrayLike, sample_weight: Weights = None) -> Array:
+    """`y_proba` is [rows, classes], or [rows] for class 1 of two."""
+    actual, probabilities, weights = _rows(y_true, y_proba, sample_weight)
+    return _mean(losses.log_losses(actual, _floats(probabilities), weights))
+
+
+def brier_score_loss(y_true: ArrayLike, y_proba: ArrayLike, sample_weight: Weights = None) -> Array:
+    """`y_proba` is [rows, classes], or [rows] for class 1 of two. Halved for two classes."""
+    score = _mean(losses.brier_losses(*_rows(y_true, y_proba, sample_weight)))
+    return score / 2 if jnp.shape(y_proba)[1:] <= (2,) else score
+
+
+def mean_squared_error(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None
+) -> Array:
+    """Like the other regression scores here, this gives a value a column for 2-D input."""
+    return _mean(losses.squared_errors(*_outputs(y_true, y_pred, sample_weight)))
+
+
+def root_mean_squared_error(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None
+) -> Array:
+    return jnp.sqrt(mean_squared_error(y_true, y_pred, sample_weight))
+
+
+def mean_absolute_error(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None
+) -> Array:
+    return _mean(losses.absolute_errors(*_outputs(y_true, y_pred, sample_weight)))
+
+
+def r2_score(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None) -> Array:
+    actual, predicted, weights = _outputs(y_true, y_pred, sample_weight)
+    mean = _mean(losses.targets(actual, weights))
+    return losses.r2(losses.residuals(actual, predicted, weights, mean), force_finite=True)[0]
+
+
+def _rows(y_true: Any, prediction: Any, sample_weight: Any) -> tuple[Array, Array, Any]:
+    actual, predicted = jnp.asarray(y_true), jnp.asarray(prediction)
+    weights = None if sample_weight is None else jnp.asarray(sample_weight)
+    rows = {"y_true": actual, "the prediction": predicted, "sample_weight": weights}
+    require_same_rows(**{name: row for name, row in rows.items() if row is not None})
+    return actual, predicted, jax.tree.map(lambda row: row.astype(float), weights)
+
+
+def _outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array, Any]:
+    actual, predicted, weights = _rows(y_true, y_pred, sample_weight)
+    if actual.shape != predicted.shape:
+        raise ValueError(f"y_true has shape {actual.shape}, but y_pred has {predicted.shape}.")
+    return actual, predicted, weights
+
+
+def _floats(values: Array) -> Array:
+    return values if jnp.issubdtype(values.dtype, jnp.floating) else values.astype(float)
+
+
+def _mean(sums: tuple[Any, ...]) -> Array:
+    return sums[0] / sums[-1]

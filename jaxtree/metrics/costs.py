@@ -1,0 +1,43 @@
+"""What a set of predictions costs."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxtree.inputs.costs import Costs, read_costs
+from jaxtree.inputs.labels import positive_index
+from jaxtree.kernels.totals import sum_over_rows
+from jaxtree.metrics.losses import weighted_sums
+from jaxtree.metrics.placement import in_64_bits
+from jaxtree.metrics.rates import namespace
+from jaxtree.metrics.tally import tally_labels, tally_rows
+
+
+@in_64_bits
+def error_cost(y_true: Any, y_pred: Any, costs: Costs, sample_weight: Any = None) -> Any:
+    """The total cost, shaped like the scenarios. The rows are read once for all of them.
+
+    >>> error_cost([1, 1, 0], [0, 1, 1], Costs.binary(fn=[400, 100], fp=50)).tolist()
+    [450.0, 150.0]
+    """
+    if not read_costs(costs).is_per_row:
+        tally = tally_labels(y_true, y_pred, sample_weight)
+        matrices = costs.matrices(tally.classes)
+        return tally.placement.give(np.einsum("...ap,ap->...", matrices, tally.confusion()))
+    tally = tally_rows(y_true, y_pred, sample_weight)
+    costs.check_rows(len(tally.actual))
+    outcomes = map(tally.placement.put, costs.outcomes(tally.classes))
+    rows = (tally.actual, tally.predicted, tally.weights, *outcomes)
+    positive = positive_index(tally.classes, costs.pos_label)
+    return tally.placement.give(sum_over_rows(_total_cost, rows, positive=positive)[0])
+
+
+def decision_costs(is_positive: Any, fn: Any, fp: Any, tp: Any, tn: Any) -> tuple[Any, Any]:
+    """What each row costs if it is flagged, and if it is not."""
+    xp = namespace(is_positive, fn, fp, tp, tn)
+    return xp.where(is_positive, tp, fp), xp.where(is_positive, fn, tn)
+
+
+def _total_cost(actual: Any, predicted: Any, weights: Any, *outcomes: Any, positive: int) -> Any:
+    flagged, ignored = decision_costs(actual == positive, *outcomes)
+    return weighted_sums(weights, namespace(actual).where(predicted == positive, flagged, ignored))

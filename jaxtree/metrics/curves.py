@@ -1,0 +1,91 @@
+"""ROC and precision-recall curves, with scikit-learn's arguments and results."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from jax import Array
+from sklearn.exceptions import UndefinedMetricWarning
+
+from jaxtree.inputs.labels import positive_index
+from jaxtree.kernels.curves import is_distinct, select
+from jaxtree.metrics.placement import Placement, in_64_bits
+from jaxtree.metrics.rates import namespace
+from jaxtree.metrics.scores import read_scores_to_sort
+
+
+@in_64_bits
+def roc_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = True,
+) -> tuple[Any, Any, Any]:
+    """(false positive rates, true positive rates, thresholds), flagging `score >= threshold`.
+
+    Thresholds fall from infinity. `drop_intermediate` drops a point between two equal steps.
+    """
+    placement, points = _points(y_true, y_score, pos_label, sample_weight)
+    xp = namespace(*points)
+    if drop_intermediate and len(points[0]) > 2:
+        points = _keep_ends_and((xp.diff(points[0], 2) != 0) | (xp.diff(points[1], 2) != 0), points)
+    results = []
+    for totals, kind in zip(points, ("negative", "positive"), strict=False):
+        if (whole := float(totals[-1])) == 0:
+            message = f"y_true has no {kind} rows, so their rate is NaN."
+            warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
+        results.append(xp.concatenate([xp.zeros(1), totals]) / (whole or np.nan))
+    thresholds = xp.concatenate([xp.full(1, np.inf), points[2].astype(np.float64)])
+    return placement.give(results[0]), placement.give(results[1]), placement.give(thresholds)
+
+
+@in_64_bits
+def precision_recall_curve(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+    drop_intermediate: bool = False,
+) -> tuple[Any, Any, Any]:
+    """(precisions, recalls, thresholds), flagging `score >= threshold`.
+
+    Thresholds rise, and a last point, of precision 1 and recall 0, has none. `drop_intermediate`
+    drops the points whose neighbours both have the same recall.
+    """
+    placement, points = _points(y_true, y_score, pos_label, sample_weight)
+    xp = namespace(*points)
+    if drop_intermediate and len(points[0]) > 2:
+        points = _keep_ends_and(points[1][2:] != points[1][:-2], points)
+    false_positives, true_positives, thresholds = (values[::-1] for values in points)
+    if (positives := float(true_positives[0])) == 0:
+        warn_of_no_positives()
+    recall = true_positives / positives if positives else xp.ones(len(thresholds))
+    precision = true_positives / (true_positives + false_positives)
+    return (
+        placement.give(xp.concatenate([precision, xp.ones(1)])),
+        placement.give(xp.concatenate([recall, xp.zeros(1)])),
+        placement.give(thresholds),
+    )
+
+
+def warn_of_no_positives() -> None:
+    warnings.warn("No positive class found in y_true, so recall is taken as 1.", stacklevel=4)
+
+
+def _points(
+    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any
+) -> tuple[Placement, tuple[Any, ...]]:
+    """(false positives, true positives, threshold) at each distinct score, from the highest."""
+    rows = read_scores_to_sort(y_true, y_score, sample_weight)
+    curve = rows.curve(positive_index(rows.classes, pos_label))
+    points = (*(sums[1:] for sums in curve.sums), curve.scores)
+    if isinstance(curve.scores, Array):
+        points = select(is_distinct(curve)[1:], points)
+    return rows.placement, points
+
+
+def _keep_ends_and(is_kept: Any, points: tuple[Any, ...]) -> tuple[Any, ...]:
+    return select(namespace(is_kept).pad(is_kept, 1, constant_values=True), points)

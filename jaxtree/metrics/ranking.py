@@ -1,0 +1,168 @@
+"""How well scores rank the rows, with scikit-learn's arguments and results."""
+
+import warnings
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from jaxtree.inputs.labels import positive_index, show_labels
+from jaxtree.kernels.curves import Curve, class_curve
+from jaxtree.kernels.totals import sum_over_rows
+from jaxtree.metrics import areas
+from jaxtree.metrics.curves import warn_of_no_positives
+from jaxtree.metrics.losses import weighted_sums
+from jaxtree.metrics.placement import evaluate, in_64_bits
+from jaxtree.metrics.probabilities import sums_to_one
+from jaxtree.metrics.rates import namespace
+from jaxtree.metrics.scores import ScoredRows, read_scores_to_sort
+
+AVERAGES = ("micro", "macro", "weighted", "samples", None)
+
+
+@in_64_bits
+def roc_auc_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    sample_weight: Any = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: Any = None,
+) -> Any:
+    """The chance that a positive row outscores a negative one, with ties counting half.
+
+    For two classes, `y_score` scores the greater label, and `max_fpr` gives the standardised
+    partial area. More classes need a column of probabilities each, and `multi_class`: "ovr" sets
+    each class against the rest, and "ovo" against each other class.
+    """
+    _require_choice("average", average, AVERAGES)
+    _require_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    if max_fpr is not None and not 0 < max_fpr <= 1:
+        raise ValueError(f"max_fpr must be above 0 and at most 1, but is {max_fpr!r}.")
+    max_fpr = None if max_fpr in (None, 1) else float(max_fpr)  # type: ignore[arg-type]
+    rows = read_scores_to_sort(y_true, y_score, sample_weight)
+    if len(rows.classes) <= 2 and rows.scores.shape[1:] <= (2,):
+        return rows.placement.give(_roc_area(rows.curve(1), max_fpr))
+    if max_fpr is not None:
+        raise ValueError("max_fpr applies only to two classes. Leave it out.")
+    if multi_class == "raise":
+        raise ValueError("multi_class must be in ('ovo', 'ovr') for more than two classes.")
+    rows = rows.with_columns(labels)
+    if labels is not None and not np.array_equal(rows.classes, labels):
+        raise ValueError(f"labels must be unique and ordered, as in {show_labels(rows.classes)}.")
+    if not sums_to_one(rows.scores, 1e-5 + 1e-8):
+        raise ValueError("For more than two classes, each row of y_score must sum to 1.")
+    if multi_class == "ovr":
+        _require_choice("average", average, ("micro", "macro", "weighted", None))
+        return rows.placement.give(_each_against_rest(rows, _roc_area, average))
+    _require_choice("With multi_class='ovo', average", average, ("macro", "weighted"))
+    return rows.placement.give(_each_against_each(rows, is_weighted=average == "weighted"))
+
+
+@in_64_bits
+def average_precision_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    pos_label: Any = 1,
+    sample_weight: Any = None,
+) -> Any:
+    """The mean, over positive rows, of the precision of flagging all that score as high.
+
+    More than two classes need a column of scores each, and are each set against the rest.
+    """
+    _require_choice("average", average, AVERAGES)
+    rows = read_scores_to_sort(y_true, y_score, sample_weight)
+    if len(rows.classes) <= 2:
+        is_absent = len(rows.classes) == 1 and rows.classes[0] != pos_label
+        positive = 1 if is_absent else positive_index(rows.classes, pos_label)
+        return rows.placement.give(_average_precision(rows.curve(positive)))
+    if pos_label != 1:
+        raise ValueError("pos_label applies only to two classes. Leave it out.")
+    rows = rows.with_columns(None)
+    if average == "samples":
+        total, weight = sum_over_rows(_reciprocal_ranks, (rows.actual, rows.scores, rows.weights))
+        return rows.placement.give(total / weight)
+    return rows.placement.give(_each_against_rest(rows, _average_precision, average))
+
+
+def _require_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, but is {value!r}.")
+
+
+def _roc_area(curve: Curve, max_fpr: float | None = None) -> float:
+    area = float(evaluate(areas.roc_area, *curve.sums, max_fpr=max_fpr))
+    if np.isnan(area):
+        message = "Only one class is present in y_true, so the area under the ROC curve is NaN."
+        warnings.warn(message, UndefinedMetricWarning, stacklevel=4)
+    return area
+
+
+def _average_precision(curve: Curve) -> float:
+    area = float(evaluate(areas.average_precision, *curve.sums))
+    if area == 0:
+        warn_of_no_positives()
+    return area
+
+
+def _each_against_rest(
+    rows: ScoredRows, area: Callable[[Curve], float], average: str | None
+) -> Any:
+    class_count = len(rows.classes)
+    if average == "micro":
+        is_actual = rows.actual[:, None] == np.arange(class_count)
+        weights = None if rows.weights is None else rows.weights.repeat(class_count)
+        return area(class_curve(rows.scores.ravel(), is_actual.ravel(), weights))
+    scores, support = np.empty((2, class_count))
+    for index in range(class_count):
+        curve = class_curve(_column(rows.scores, index), rows.is_class(index), rows.weights)
+        scores[index], support[index] = area(curve), curve.sums[1][-1]
+    if average == "weighted":
+        return np.average(scores[support > 0], weights=support[support > 0])
+    return scores if average is None else scores.mean()
+
+
+def _each_against_each(rows: ScoredRows, is_weighted: bool) -> Any:
+    if rows.weights is not None:
+        raise ValueError("sample_weight is not supported with multi_class='ovo'. Use 'ovr'.")
+    class_count = len(rows.classes)
+    wins = np.array(
+        [
+            evaluate(_wins, _column(rows.scores, index), rows.actual, index, count=class_count)
+            for index in range(class_count)
+        ]
+    )
+    # A class meets itself in n^2 pairs, and wins half of them.
+    support = np.sqrt(2 * wins.diagonal()).round()
+    pairs = list(combinations(np.flatnonzero(support), 2))
+    if not pairs:
+        return np.nan
+    first, second = np.transpose(pairs)
+    scores = (wins[first, second] + wins[second, first]) / (2 * support[first] * support[second])
+    return np.average(scores, weights=support[first] + support[second] if is_weighted else None)
+
+
+def _wins(scores: Any, actual: Any, index: Any, count: int) -> Any:
+    """For each class, the pairs in which a row of class `index` outscores one of its rows."""
+    xp = namespace(scores)
+    order = xp.argsort(scores)
+    rising, actual = scores[order], actual[order]
+    own_above = xp.pad((actual == index)[::-1].cumsum()[::-1], (0, 1))
+    beaten_by = sum(own_above[rising.searchsorted(rising, side)] for side in ("left", "right")) / 2
+    size = {"minlength" if xp is np else "length": count}
+    return xp.bincount(actual.astype(np.int32), beaten_by, **size)
+
+
+def _column(scores: Any, index: int) -> Any:
+    return scores[:, index].copy()
+
+
+def _reciprocal_ranks(actual: Any, scores: Any, weights: Any) -> tuple[Any, ...]:
+    own = namespace(scores).take_along_axis(scores, actual.astype(np.int32)[:, None], axis=1)
+    return weighted_sums(weights, 1 / (scores >= own).sum(1))

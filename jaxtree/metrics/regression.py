@@ -1,0 +1,120 @@
+"""Scores of numeric predictions, with scikit-learn's arguments and results."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from jaxtree.inputs.labels import as_numbers, read_array, reject_non_finite
+from jaxtree.kernels.totals import sum_over_rows
+from jaxtree.metrics import losses
+from jaxtree.metrics.placement import Placement, in_64_bits, require_same_rows
+
+
+class _Rows(NamedTuple):
+    y_true: Any
+    y_pred: Any
+    weights: Any
+
+
+@in_64_bits
+def mean_squared_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+) -> Any:
+    """With a column an output, `multioutput` is "uniform_average", "raw_values" or weights."""
+    placement, rows = _read(y_true, y_pred, sample_weight)
+    total, weight = _checked_sums(losses.squared_errors, rows)
+    return placement.give(_combine(total / weight, multioutput))
+
+
+@in_64_bits
+def root_mean_squared_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+) -> Any:
+    """The root is taken for each output, before they are combined."""
+    placement, rows = _read(y_true, y_pred, sample_weight)
+    total, weight = _checked_sums(losses.squared_errors, rows)
+    return placement.give(_combine(np.sqrt(total / weight), multioutput))
+
+
+@in_64_bits
+def mean_absolute_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
+) -> Any:
+    """With a column an output, `multioutput` is "uniform_average", "raw_values" or weights."""
+    placement, rows = _read(y_true, y_pred, sample_weight)
+    total, weight = _checked_sums(losses.absolute_errors, rows)
+    return placement.give(_combine(total / weight, multioutput))
+
+
+@in_64_bits
+def r2_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Any = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """The share of the target's variance that the predictions explain.
+
+    A constant target scores 1 if it is predicted exactly and 0 if not, or NaN and minus infinity
+    without `force_finite`. `multioutput` may also be "variance_weighted".
+    """
+    placement, rows = _read(y_true, y_pred, sample_weight)
+    total, weight = sum_over_rows(losses.targets, (rows.y_true, rows.weights))
+    sums = _checked_sums(losses.residuals, rows, np.float64(total) / weight)
+    if len(rows.y_true) < 2:
+        warnings.warn("R^2 is not defined for a single row.", UndefinedMetricWarning, stacklevel=3)
+        return placement.give(np.nan)
+    scores, spread = losses.r2(sums, force_finite)
+    if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        multioutput = np.atleast_1d(spread) if spread.any() else "uniform_average"
+    return placement.give(_combine(scores, multioutput))
+
+
+def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Placement, _Rows]:
+    placement = Placement.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    y_true, y_pred = _read_outputs(y_true, "y_true"), _read_outputs(y_pred, "y_pred")
+    row_count = require_same_rows(y_true=y_true, y_pred=y_pred)
+    if y_true.shape != y_pred.shape:
+        raise ValueError(
+            f"y_true and y_pred have different numbers of outputs: their shapes are "
+            f"{y_true.shape} and {y_pred.shape}."
+        )
+    weights = placement.put_weights(sample_weight, row_count)
+    return placement, _Rows(placement.put(y_true), placement.put(y_pred), weights)
+
+
+def _read_outputs(values: Any, name: str) -> Any:
+    array = as_numbers(read_array(values, name), name)
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(
+            f"{name} has shape {array.shape}, where [rows] or [rows, outputs] is expected, with "
+            "at least one row."
+        )
+    return array.reshape(-1) if array.shape[1:] == (1,) else array
+
+
+def _checked_sums(function: Any, rows: _Rows, *constants: Any) -> list[Any]:
+    sums = [np.float64(total) for total in sum_over_rows(function, rows, *constants)]
+    # A gap or an infinity always reaches the sum, so clean rows need no pass of their own.
+    if not np.isfinite(sums[0]).all():
+        reject_non_finite(rows.y_true, "y_true")
+        reject_non_finite(rows.y_pred, "y_pred")
+    return sums
+
+
+def _combine(scores: Any, multioutput: Any) -> Any:
+    if multioutput is None or isinstance(multioutput, str):
+        if multioutput == "raw_values":
+            return np.atleast_1d(scores)
+        if multioutput in ("uniform_average", None):
+            return scores.mean() if scores.ndim else scores
+    elif np.shape(multioutput) == (scores.size,):
+        return np.average(np.atleast_1d(scores), weights=np.asarray(multioutput))
+    raise ValueError(
+        f'multioutput must be "uniform_average", "raw_values" or {scores.size} weights, one an '
+        f"output, but is {multioutput!r}."
+    )

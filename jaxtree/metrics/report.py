@@ -1,0 +1,83 @@
+"""Precision, recall and F1 for every class, as text or a dict."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from jaxtree.inputs.labels import find_labels
+from jaxtree.metrics.classification import choose_totals, score_totals
+from jaxtree.metrics.placement import in_64_bits
+from jaxtree.metrics.tally import read_label_list, tally_labels
+
+COLUMNS = ("precision", "recall", "f1-score", "support")
+BETAS = (0, np.inf, 1)
+
+Line = tuple[str, tuple[Any, ...]]
+
+
+@in_64_bits
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    target_names: Any = None,
+    sample_weight: Any = None,
+    digits: int = 2,
+    output_dict: bool = False,
+    zero_division: Any = "warn",
+) -> Any:
+    """scikit-learn's report, from one pass over the rows.
+
+    Where `labels` leaves out a class that occurs, a micro average takes the place of accuracy.
+    """
+    if not isinstance(digits, int | np.integer) or digits < 0:
+        raise ValueError(f"digits must be a whole number, zero or more, but is {digits!r}.")
+    tally = tally_labels(y_true, y_pred, sample_weight)
+    shown = tally.classes if labels is None else read_label_list(labels)
+    names = [str(name) for name in (shown if target_names is None else target_names)]
+    if len(names) != len(shown):
+        mismatch = f"There are {len(shown)} labels, but {len(names)} target_names."
+        if labels is None:
+            raise ValueError(f"{mismatch} Name each class, or choose some with labels.")
+        warnings.warn(mismatch, stacklevel=3)
+    totals = choose_totals(tally.totals(), tally.classes, shown)
+    scores = [score_totals(totals, beta, None, zero_division) for beta in BETAS]
+    lines = list(zip(names, zip(*scores, totals[2], strict=True), strict=False))
+    # The scores of the classes have already given any warning.
+    zero_division = 0 if zero_division == "warn" else zero_division
+    is_complete = (find_labels(tally.classes, shown) >= 0).all()
+    averages = []
+    for average in ("micro", "macro", "weighted"):
+        name = "accuracy" if average == "micro" and is_complete else f"{average} avg"
+        means = [score_totals(totals, beta, average, zero_division) for beta in BETAS]
+        averages.append((name, (*means, totals[2].sum())))
+    return _as_dict(lines, averages) if output_dict else _as_text(lines, averages, digits)
+
+
+def _as_dict(lines: list[Line], averages: list[Line]) -> dict[str, Any]:
+    report: dict[str, Any] = {
+        name: dict(zip(COLUMNS, map(float, values), strict=True))
+        for name, values in lines + averages
+    }
+    if averages[0][0] == "accuracy":
+        report["accuracy"] = report["accuracy"]["precision"]
+    return report
+
+
+def _as_text(lines: list[Line], averages: list[Line], digits: int) -> str:
+    def cells(values: tuple[Any, ...]) -> list[str]:
+        return [f"{score:.{digits}f}" for score in values[:3]] + [f"{values[3]}"]
+
+    classes = [(name, cells(values)) for name, values in lines]
+    summary = [(name, cells(values)) for name, values in averages]
+    if summary[0][0] == "accuracy":
+        summary[0][1][:2] = "", ""
+    width = max(digits, *(len(name) for name, _ in classes + summary))
+    return "\n".join(
+        "".join(
+            f"{name:>{width}} {''.join(f' {cell:>9}' for cell in row)}\n" for name, row in section
+        )
+        for section in ([("", list(COLUMNS))], classes, summary)
+    )

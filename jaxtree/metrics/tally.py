@@ -1,0 +1,139 @@
+"""Actual and predicted labels, counted against each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxtree.inputs.labels import encode_labels, find_labels, read_vector, show_labels
+from jaxtree.kernels.totals import look_up, sum_pairs
+from jaxtree.metrics.placement import Placement, require_same_rows
+from jaxtree.metrics.rates import class_totals
+
+MOST_CLASSES_FOR_A_TABLE = 256
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Holds either each row's codes into `classes`, or the finished `table`."""
+
+    placement: Placement
+    classes: np.ndarray
+    actual: Any = None
+    predicted: Any = None
+    weights: Any = None
+    table: np.ndarray | None = None
+
+    def confusion(self) -> np.ndarray:
+        """[actual, predicted]: int64 counts, or float64 weights."""
+        if self.table is not None:
+            return self.table
+        return sum_pairs(self.actual, self.predicted, self.weights, (len(self.classes),) * 2)
+
+    def totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(true positives, predicted, actual) for each class."""
+        if len(self.classes) <= MOST_CLASSES_FOR_A_TABLE:
+            return class_totals(self.confusion())
+        is_right = (self.actual == self.predicted).astype(np.int8)
+        actual, predicted = (
+            sum_pairs(codes, is_right, self.weights, (len(self.classes), 2))
+            for codes in (self.actual, self.predicted)
+        )
+        return actual[:, 1], predicted.sum(1), actual.sum(1)
+
+
+def tally_labels(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
+    """Takes the shortest way to the counts, so the result may lack the rows."""
+    placement = Placement.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    is_on_device = placement.rows is not None and sample_weight is None
+    if is_on_device and all(_is_whole_vector(labels) for labels in (y_true, y_pred)):
+        require_same_rows(y_true=y_true, y_pred=y_pred)
+        if tally := _tally_close_labels(placement, placement.put(y_true), placement.put(y_pred)):
+            return tally
+    return tally_rows(y_true, y_pred, sample_weight)
+
+
+def tally_rows(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
+    placement = Placement.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    classes, (actual, predicted) = encode_together({"y_true": y_true, "y_pred": y_pred}, placement)
+    weights = placement.put_weights(sample_weight, len(actual))
+    return Tally(placement, classes, actual, predicted, weights)
+
+
+def encode_together(
+    labels: Mapping[str, Any], placement: Placement
+) -> tuple[np.ndarray, list[Any]]:
+    """The classes of all the named vectors, and each vector's codes into them."""
+    encoded = {name: encode_labels(values, name) for name, values in labels.items()}
+    require_same_rows(**{name: codes for name, (_, codes) in encoded.items()})
+    (first, (classes, _)), *others = encoded.items()
+    for name, (own, _) in others:
+        if _kind(own) != _kind(classes):
+            raise ValueError(
+                f"{first} holds {_kind(encoded[first][0])}, {show_labels(encoded[first][0])}, but "
+                f"{name} holds {_kind(own)}, {show_labels(own)}. Give both the same labels."
+            )
+        classes = np.union1d(classes, own)
+    code_type = np.min_scalar_type(-len(classes))
+    return classes, [
+        look_up(find_labels(own, classes).astype(code_type), placement.put(codes))
+        for own, codes in encoded.values()
+    ]
+
+
+def read_label_list(labels: Any) -> np.ndarray:
+    """The `labels` argument of a metric."""
+    labels = np.asarray(read_vector(labels, "labels"))
+    if len(labels) == 0:
+        raise ValueError("labels is empty. It should contain at least one label.")
+    return labels
+
+
+def _kind(classes: np.ndarray) -> str:
+    if isinstance(classes[0], str | bytes):
+        return "strings" if isinstance(classes[0], str) else "bytes"
+    return "times" if classes.dtype.kind in "mM" else "numbers"
+
+
+def _is_whole_vector(labels: Any) -> bool:
+    if not isinstance(labels, Array) or labels.ndim != 1 or labels.size == 0:
+        return False
+    return labels.dtype.kind in "biu" and labels.dtype != np.uint64
+
+
+def _tally_close_labels(placement: Placement, y_true: Array, y_pred: Array) -> Tally | None:
+    """Count integer labels without encoding them, since each wait for a device outlasts a pass."""
+    low, high, between, actual, predicted, both = np.asarray(_survey(y_true, y_pred)).tolist()
+    if between == 0:
+        neither = len(y_true) - actual - predicted + both
+        labels = np.array([low, high])
+        table = np.array([[neither, predicted - both], [actual - both, both]])
+    elif high - low < MOST_CLASSES_FOR_A_TABLE:
+        labels = np.arange(low, high + 1)
+        first, second = _offsets(y_true, y_pred, low)
+        table = sum_pairs(first, second, None, (len(labels),) * 2)
+    else:
+        return None
+    occurs = table.any(0) | table.any(1)
+    classes = labels[occurs].astype(np.result_type(y_true.dtype, y_pred.dtype))
+    return Tally(placement, classes, table=table[occurs][:, occurs])
+
+
+@jax.jit
+def _survey(y_true: Array, y_pred: Array) -> Array:
+    """The extreme labels, the rows with a label between them, and the rows with the highest."""
+    low = jnp.minimum(y_true.min(), y_pred.min())
+    high = jnp.maximum(y_true.max(), y_pred.max())
+    actual, predicted = y_true == high, y_pred == high
+    is_between = (~actual & (y_true != low)) | (~predicted & (y_pred != low))
+    counts = [mask.sum() for mask in (is_between, actual, predicted, actual & predicted)]
+    return jnp.stack([low, high, *counts], dtype=jnp.int64)
+
+
+@jax.jit
+def _offsets(y_true: Array, y_pred: Array, low: Array) -> tuple[Array, ...]:
+    return tuple((labels.astype(jnp.int64) - low).astype(jnp.uint8) for labels in (y_true, y_pred))

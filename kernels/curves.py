@@ -1,0 +1,163 @@
+"""Running sums over rows in falling order of score, and the corners of the curve they trace."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from scipy.optimize import isotonic_regression
+
+from jaxtree.kernels.blocks import bucket, positions, take
+from jaxtree.kernels.ordering import ordered_bits
+
+THINNING_ROUNDS = 32
+
+
+class Curve(NamedTuple):
+    """Point k holds the sums over the rows that score at least `scores[k - 1]`; point 0, none.
+
+    Rows with equal scores are never parted. A NumPy curve has each score once. A JAX curve keeps
+    its shape static by repeating the point for every row of a tie.
+    """
+
+    scores: Any
+    sums: tuple[Any, ...]
+
+
+def class_curve(scores: Any, is_positive: Any, weights: Any) -> Curve:
+    """The sums are (false positives, true positives): exact counts if `weights` is None."""
+    if isinstance(scores, Array):
+        return _class_curve_on_device(scores, is_positive, weights)
+    if weights is not None:
+        positives = weights * is_positive
+        return running_sums(scores, (weights - positives, positives))
+    # Sorting values is several times faster than finding their order, so sort all the scores, and
+    # then place the rarer class among them.
+    rising = np.sort(scores)
+    starts = np.flatnonzero(np.concatenate([[True], rising[1:] != rising[:-1], [True]]))
+    distinct = rising if len(starts) > len(rising) else rising[starts[:-1]]
+    is_rare = 2 * np.count_nonzero(is_positive) <= len(scores)
+    chosen = np.sort(scores.compress(is_positive if is_rare else ~is_positive))
+    rare = np.bincount(len(distinct) - distinct.searchsorted(chosen), minlength=len(starts))
+    rare.cumsum(out=rare)
+    common = len(scores) - starts[::-1]
+    common -= rare
+    return Curve(distinct[::-1], (common, rare) if is_rare else (rare, common))
+
+
+def running_sums(scores: Any, values: tuple[Any, ...]) -> Curve:
+    if isinstance(scores, Array):
+        return _running_sums_on_device(scores, values)
+    order = np.argsort(scores)[::-1]
+    falling = scores[order]
+    ends = np.flatnonzero(np.append(falling[1:] != falling[:-1], True))
+    sums = tuple(np.concatenate([[0], value[order].cumsum()[ends]]) for value in values)
+    return Curve(falling[ends], sums)
+
+
+def is_distinct(curve: Curve) -> Any:
+    """Marks point 0 and the last point of each tie, whose next lower score is `scores[k]`."""
+    xp = curve.scores.__array_namespace__()
+    keys = _sort_keys(curve.scores)
+    edge = xp.ones(1, dtype=bool)
+    return xp.concatenate([edge, keys[1:] != keys[:-1], edge])
+
+
+def select(is_kept: Any, arrays: Any) -> Any:
+    """The marked rows of each array in a pytree. JAX's own masking would go through the host."""
+    if isinstance(is_kept, Array):
+        return take(arrays, jnp.flatnonzero(is_kept, size=int(is_kept.sum())))
+    places = np.flatnonzero(is_kept)
+    return jax.tree.map(lambda array: array[places], arrays)
+
+
+def hull_corners(curve: Curve, point_count: int, *, upper: bool) -> tuple[np.ndarray, ...]:
+    """(places, x, y) of the corners of one side of the convex hull of the first points.
+
+    The sums, x and y, must never fall. Any linear function of them is least at a corner.
+    """
+    if isinstance(curve.scores, Array):
+        is_kept, count = _thin_on_device(curve, point_count, upper)
+        found = jax.device_get(_kept_points(curve, is_kept, bucket(int(count))))
+        places, x, y = (values[: int(count)] for values in found)
+    else:
+        x, y = (sums[:point_count] for sums in curve.sums)
+        places = _turns(x, y) if upper else _turns(y, x)
+        x, y = x[places], y[places]
+    rises = np.diff(y)
+    lengths = np.diff(x) + rises
+    steps = np.flatnonzero(lengths)
+    if len(steps) == 0:
+        return places[:1], x[:1], y[:1]
+    # Pooling neighbouring steps until their slopes are in order traces the hull, in linear time.
+    slopes = rises[steps] / lengths[steps]
+    blocks = isotonic_regression(slopes, weights=lengths[steps], increasing=not upper).blocks
+    corners = np.append(0, steps[blocks[1:] - 1] + 1)
+    return places[corners], x[corners], y[corners]
+
+
+def _turns(across: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """The ends, and the points reached by a step up and not left by a step straight up."""
+    is_turn = np.ones(len(up), bool)
+    is_turn[1:-1] = (up[1:-1] != up[:-2]) & ((across[2:] != across[1:-1]) | (up[2:] == up[1:-1]))
+    return np.flatnonzero(is_turn)
+
+
+def _sort_keys(scores: Any) -> Any:
+    if isinstance(scores, Array) and jnp.issubdtype(scores.dtype, jnp.floating):
+        return ordered_bits(scores)
+    return scores
+
+
+@jax.jit
+def _class_curve_on_device(scores: Array, is_positive: Array, weights: Array | None) -> Curve:
+    weight = 1 if weights is None else weights.astype(float)
+    is_positive = is_positive.astype(bool)
+    return _running_sums_on_device(scores, (~is_positive * weight, is_positive * weight))
+
+
+@jax.jit
+def _running_sums_on_device(scores: Array, values: tuple[Array, ...]) -> Curve:
+    # One key and one payload is the form that XLA hands to a radix sort.
+    order = lax.sort((~_sort_keys(scores), positions(0, len(scores))), num_keys=1)[1]
+    falling = take(scores, order)
+    points = positions(0, len(scores) + 1)
+    tie_end = lax.cummin(
+        jnp.where(is_distinct(Curve(falling, ())), points, len(scores)), reverse=True
+    )
+    sums = tuple(jnp.pad(value.cumsum(), (1, 0)) for value in take(values, order))
+    return Curve(falling, take(sums, tie_end))
+
+
+@functools.partial(jax.jit, static_argnames="upper")
+def _thin_on_device(curve: Curve, point_count: Array, upper: bool) -> tuple[Array, Array]:
+    """Drop, round after round, the points that lie inside the chord between their neighbours."""
+    x, y = curve.sums if upper else curve.sums[::-1]
+    points = positions(0, len(x))
+
+    def thin(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        is_kept, _, rounds = state
+        before = jnp.roll(lax.cummax(jnp.where(is_kept, points, 0)), 1)
+        after = jnp.roll(lax.cummin(jnp.where(is_kept, points, len(x)), reverse=True), -1)
+        (x0, y0), (x1, y1) = take((x, y), before), take((x, y), after)
+        is_inside = (y - y0) * (x1 - x) <= (y1 - y) * (x - x0)
+        # Where rounding has made two points equal, each would vouch for dropping the other.
+        is_first_twin = (x == x1) & (y == y1) & ((x != x0) | (y != y0))
+        is_dropped = is_kept & is_inside & ~is_first_twin & (points > 0) & (after < len(x))
+        is_dropped &= points < len(x) - 1
+        return is_kept & ~is_dropped, is_dropped.any(), rounds + 1
+
+    is_kept = lax.while_loop(
+        lambda state: state[1] & (state[2] < THINNING_ROUNDS),
+        thin,
+        (is_distinct(curve) & (points < point_count), jnp.bool(True), jnp.int32(0)),
+    )[0]
+    return is_kept, is_kept.sum()
+
+
+@functools.partial(jax.jit, static_argnames="size")
+def _kept_points(curve: Curve, is_kept: Array, size: int) -> tuple[Array, ...]:
+    places = jnp.flatnonzero(is_kept, size=size)
+    return places, *take(curve.sums, places)
