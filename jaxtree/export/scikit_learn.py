@@ -4,12 +4,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from sklearn.tree import _tree as sklearn_tree
 
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.splits import TIME_KINDS, describe_split
 
 LARGEST_WHOLE_FLOAT32 = 2**24
+SHARED_NODE_FIELDS = (
+    "feature",
+    "missing_go_to_left",
+    "impurity",
+    "n_node_samples",
+    "weighted_n_node_samples",
+)
 
 
 def to_sklearn(model: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
@@ -21,19 +27,23 @@ def to_sklearn(model: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
     named = read_tree(model, must_predict=True)
     _reject_other_columns(named)
     tree, schema, classes = named.tree, named.model.schema_, named.classes
-    nodes = np.zeros(len(tree.parent), sklearn_tree.NODE_DTYPE)
+    # scikit-learn's private attributes and node layout change between versions. Fitting two rows
+    # has it lay them out, along with a split and a leaf to copy.
+    result = DecisionTreeRegressor() if classes is None else DecisionTreeClassifier()
+    result.fit(np.repeat([[0], [1]], len(schema.features), axis=1), [0, 1])
+    constructor, (feature_count, _, *rest), state = result.tree_.__reduce__()
+    nodes = state["nodes"][np.where(tree.is_split, 0, 1)]
     nodes["left_child"], nodes["right_child"] = tree.children_left, tree.children_right
-    nodes["threshold"] = np.where(tree.is_split, _thresholds(named), sklearn_tree.TREE_UNDEFINED)
-    for name in set(nodes.dtype.names or ()) - {"left_child", "right_child", "threshold"}:
+    nodes["threshold"][tree.is_split] = _thresholds(named)[tree.is_split]
+    for name in SHARED_NODE_FIELDS:
         nodes[name] = getattr(tree, name)
     values = np.ascontiguousarray(_values(named)[:, None, :])
-
-    result = _unfitted_twin(named)
-    result.tree_ = sklearn_tree.Tree(len(schema.features), np.array(values.shape[2:], np.intp), 1)
+    result.tree_ = constructor(feature_count, np.array(values.shape[2:], np.intp), *rest)
     result.tree_.__setstate__(
         {"max_depth": tree.max_depth, "node_count": len(nodes), "nodes": nodes, "values": values}
     )
-    result.n_features_in_, result.n_outputs_ = len(schema.features), 1
+
+    _copy_parameters(named, result)
     result.max_features_ = named.model.max_features_
     if schema.is_named:
         result.feature_names_in_ = np.array(schema.names, object)
@@ -42,15 +52,15 @@ def to_sklearn(model: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
     return result
 
 
-def _unfitted_twin(named: NamedTree) -> Any:
-    twin = DecisionTreeRegressor() if named.classes is None else DecisionTreeClassifier()
+def _copy_parameters(named: NamedTree, twin: Any) -> None:
     own = getattr(named.model, "best_estimator_", named.model).get_params(deep=False)
     shared = {name: own[name] for name in twin.get_params() if name in own}
+    shared.pop("categorical_features", None)
     if shared["criterion"] in ("error", "chi2"):
         del shared["criterion"]
     if isinstance(directions := shared["monotonic_cst"], dict):
         shared["monotonic_cst"] = [directions.get(name, 0) for name in named.feature_names]
-    return twin.set_params(**shared)
+    twin.set_params(**shared)
 
 
 def _reject_other_columns(named: NamedTree) -> None:
