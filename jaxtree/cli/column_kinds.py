@@ -26,7 +26,8 @@ SNIFFED_READINGS = {
 GAP_WORDS = r"\s*(NA|#?N/A|n/a|NULL|null|NaN|nan|<NA>|\\N)\s*"
 # Among numbers only: blanks, bare punctuation such as ? or -, and spreadsheet errors.
 GAP_SIGNS = r"[^\pL\pN]+|#[A-Z/0]+[!?]|None|none|missing"
-MARKED_NUMBER = r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*"
+THOUSANDS_SPACES = r"\x{a0}\x{202f}"
+MARKED_NUMBER = rf"\s*[-+]?[\d.,{THOUSANDS_SPACES}]*\d([eE][-+]?\d+)?\s*"
 ISO_DATE = r"^\s*\d{4}[-/]\d\d?[-/]\d"
 LOCAL_DATE = (
     r"(?i)\s*(\d{1,4}[-/. ]+(\d\d?|MONTH)|MONTH \d\d?)[-/., ]+(\d\d|\d{4})([ ,T]+\d\d?:\d\d.*)?\s*"
@@ -183,14 +184,14 @@ def _questions(column: _Column, options: ReadOptions) -> dict[str, str]:
         if kind != "text"
     }
     if column.is_guessed and "date" in column.readings:
-        other_mark = literal("." if options.decimal == "," else ",")
+        other_mark = f"[{'.' if options.decimal == ',' else ','}{THOUSANDS_SPACES}]"
         number = fits(MARKED_NUMBER)
         questions |= {
             "count": f"count({value})",
             "gap word": example(fits(GAP_WORDS)),
             "gap sign": example(fits(GAP_SIGNS)),
             "all numbers": f"bool_or({number}) AND bool_and({number} OR {fits(GAP_SIGNS)})",
-            "other mark": example(f"contains({value}, {other_mark})"),
+            "other mark": example(_matches(value, other_mark)),
             "share of dates": f"avg({fits(LOCAL_DATE)}::INTEGER)",
         }
     return questions

@@ -16,7 +16,7 @@ from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.labels import encode_labels
 from jaxtree.storage import save
 
-MOST_NODES_PRINTED = 63
+MOST_ENDS_PRINTED = 24
 
 
 def run_fit(arguments: Namespace) -> None:
@@ -48,7 +48,7 @@ def run_demo(arguments: Namespace) -> None:
 def _run(problem: Problem, arguments: Namespace, max_depth: int | None) -> None:
     say("\n".join(summary.setting(problem)))
     outcome = solve(problem, max_depth)
-    say(f"\n{summary.choice(outcome)}\n\n{summary.rules(outcome, MOST_NODES_PRINTED)}")
+    say(f"\n{summary.choice(outcome)}\n\n{summary.rules(outcome, MOST_ENDS_PRINTED)}")
     for table in summary.confusion(outcome), summary.comparison(outcome):
         if table is not None:
             say(f"\n{table.to_string()}")

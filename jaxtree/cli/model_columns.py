@@ -1,5 +1,6 @@
 """A file's columns, read as the types that a model was fitted on."""
 
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ def _names_in_file(schema: Schema, names: list[str]) -> list[str]:
     if not missing:
         return schema.names
     if schema.is_named:
-        advice = f" {SKIP_ADVICE}" if len(missing) == len(schema.names) else ""
+        advice = f" It has {show_names(names)}. {SKIP_ADVICE}" * (missing == schema.names)
         raise ValueError(
             f"The table lacks {show_names(missing)}, which the model was fitted on.{advice}"
         )
@@ -65,19 +66,24 @@ def _as_fitted(feature: Feature, column: pa.ChunkedArray) -> Any:
     elif feature.kind == "duration":
         return _durations(feature.name, column.to_pandas())
     elif feature.levels and _reading(feature) == "text":
-        spellings = {str(level): level for level in feature.levels}
-        if sorted(map(str.lower, spellings)) == ["false", "true"]:
-            # Python, R and Parquet each spell these in their own way.
-            lowered = {text.lower(): level for text, level in spellings.items()}
-            return _respelt(column, lambda text: lowered.get(text.lower(), text))
-        if not all(isinstance(level, str) for level in feature.levels):
-            return _respelt(column, lambda text: spellings.get(text, text))
+        return _as_levels(feature.levels, column)
     return pd.arrays.ArrowExtensionArray(column)
 
 
-def _respelt(column: pa.ChunkedArray, respell: Any) -> pd.Series:
+def _as_levels(levels: tuple[Any, ...], column: pa.ChunkedArray) -> pd.Categorical:
+    """Text that is no level exactly is matched to one that looks the same."""
+    exact = {str(level): level for level in levels}
+    alike = {_look(text): level for text, level in exact.items()}
     codes, distinct = pd.factorize(column.to_pandas())
-    return pd.Series(np.array([*map(respell, distinct), None], object)[codes], dtype=object)
+    found = (exact[text] if text in exact else alike.get(_look(text), text) for text in distinct)
+    places, matched = pd.factorize(np.fromiter(found, object))
+    return pd.Categorical.from_codes(np.append(places, -1)[codes], pd.Index(matched, object))
+
+
+def _look(text: str) -> str:
+    text = unicodedata.normalize("NFC", text.strip())
+    # Python, R and Parquet each spell these in their own way.
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def _durations(name: str, text: pd.Series) -> pd.Series:

@@ -14,11 +14,13 @@ import pandas as pd
 from jaxtree import plots
 from jaxtree.cli import summary
 from jaxtree.cli.outcome import Outcome
+from jaxtree.export.shapes import deepest_level_within
 from jaxtree.plots.canvas import BLUE, GREY, finish_chart
 from jaxtree.storage.atomic import write_atomically
 
-MOST_NODES_LISTED = 1023
+MOST_ENDS_LISTED = 512
 MOST_POINTS = 2000
+MOST_BOXES_ACROSS = 9  # more would make their text too small to read
 PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -75,11 +77,14 @@ def write_report(outcome: Outcome, path: Path) -> None:
 
 
 def _tree(outcome: Outcome) -> list[str]:
-    def draw(ax: Any) -> None:
-        plots.plot_tree(outcome.search, filled=True, impurity=False, rounded=True, ax=ax)
+    search = outcome.search
+    depth = deepest_level_within(search.tree_, MOST_BOXES_ACROSS)
 
-    height = 1.2 + 0.8 * min(outcome.search.get_depth(), 7)
-    rules = escape(summary.rules(outcome, MOST_NODES_LISTED))
+    def draw(ax: Any) -> None:
+        plots.plot_tree(search, max_depth=depth, filled=True, impurity=False, rounded=True, ax=ax)
+
+    height = 1.2 + 0.9 * depth
+    rules = escape(summary.rules(outcome, MOST_ENDS_LISTED))
     return [
         _figure("Rows that meet a box's condition go left.", draw, (11.3, height)),
         f"<details><summary>The rules as text</summary><pre>{rules}</pre></details>",
@@ -104,6 +109,7 @@ def _held_out_plots(outcome: Outcome) -> list[str]:
     if target.classes is None:
         caption = "Each leaf is a column of points. Those on the line are predicted exactly."
         return [_figure(caption, lambda ax: _plot_fit(actual, predicted, ax))]
+    class_count = len(target.classes)
     figures = [
         _figure(
             "Rows by their actual and their predicted class.",
@@ -111,12 +117,12 @@ def _held_out_plots(outcome: Outcome) -> list[str]:
                 actual,
                 predicted,
                 labels=target.classes,
-                include_values=len(target.classes) <= summary.MOST_CLASSES_SHOWN,
+                include_values=class_count <= summary.MOST_CLASSES_SHOWN,
                 ax=ax,
             ),
         )
     ]
-    if len(target.classes) > 2:
+    if class_count > 2:
         return figures
     place = outcome.search.classes_.tolist().index(target.positive)
     scores = outcome.search.predict_proba(outcome.features)[:, place]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from jaxtree import export, metrics
-from jaxtree.cli.messages import count
+from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.outcome import Outcome
 from jaxtree.cli.problem import Problem
+from jaxtree.export.shapes import deepest_level_within
 
 MOST_CLASSES_SHOWN = 12
 RATES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
@@ -20,13 +21,22 @@ def setting(problem: Problem) -> list[str]:
     if costs is not None:
         miss, alarm = (amount(cost) for cost in costs.to_frame().loc[0, ["fn", "fp"]])
         lines.append(f"A miss costs {miss} and a false alarm costs {alarm}.")
-    return [*lines, f"Held out {count(len(holdout.test), 'row')} {holdout.description}."]
+    lines.append(f"Held out {count(len(holdout.test), 'row')} {holdout.description}.")
+    classes, codes = problem.target.classes, problem.target.codes
+    if classes is not None and codes is not None:
+        for side, rows in ("held-out", holdout.test), ("training", holdout.train):
+            if absent := classes[np.bincount(codes[rows], minlength=len(classes)) == 0].tolist():
+                lines.append(f"Note: no {side} row has the class {show_names(absent)}.")
+    return lines
 
 
 def choice(outcome: Outcome) -> str:
     search, target = outcome.search, outcome.problem.target
     score = "squared error" if target.classes is None else "cost" if target.costs else "Brier score"
-    return (
+    features = search.schema_.features
+    unusable = [own.name for own in features if own.kind == "category" and not own.levels]
+    note = f"Note: no value of {show_names(unusable)} is common enough to learn from.\n"
+    return note * bool(unusable) + (
         f"The least {score} over {count(search.n_splits_, 'fold')} of "
         f"{count(len(outcome.problem.holdout.train), 'row')} is at ccp_alpha="
         f"{search.ccp_alpha_:.4g}: a tree of {count(search.get_n_leaves(), 'leaf', 'leaves')} and "
@@ -34,17 +44,17 @@ def choice(outcome: Outcome) -> str:
     )
 
 
-def rules(outcome: Outcome, most_nodes: int) -> str:
-    """As many whole levels of the tree as fit in `most_nodes`."""
+def rules(outcome: Outcome, most_ends: int) -> str:
+    """As many whole levels of the tree as have at most `most_ends` leaves and cut branches."""
     tree = outcome.search.tree_
-    levels = int((np.cumsum(np.bincount(tree.depth)) <= most_nodes).sum())
+    depth = deepest_level_within(tree, most_ends)
     # Enough decimals that the smallest threshold or value does not read as 0.
     is_regression = outcome.problem.target.classes is None
-    shown = np.abs([*tree.threshold[tree.depth < levels], *tree.value[:1, 0] * is_regression])
+    shown = np.abs([*tree.threshold[tree.depth < depth], *tree.value[:1, 0] * is_regression])
     smallest = shown[shown > 0].min(initial=1)
     decimals = min(2 - math.floor(math.log10(smallest)), 12)
     return export.export_text(
-        outcome.search, max_depth=max(levels - 2, 0), decimals=decimals
+        outcome.search, max_depth=max(depth - 1, 0), decimals=decimals
     ).rstrip("\n")
 
 
@@ -63,7 +73,7 @@ def comparison(outcome: Outcome) -> pd.DataFrame:
     table = outcome.comparison
     if "rmse" in table:
         shown = table[["rmse", "mae"]].map(amount).rename(columns=str.upper)
-        return shown.assign(R2=table["r2"].map("{:.3f}".format)) if "r2" in table else shown
+        return shown.assign(R2=table["r2"].map("{:z.3f}".format)) if "r2" in table else shown
     if len(table) > MOST_CLASSES_SHOWN + 1:
         table = table[(table.index == "tree") | table["majority"]]
     shown = table[list(RATES)].map("{:.3f}".format).rename(columns=RATES)

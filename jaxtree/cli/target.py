@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from jaxtree.cli.cells import reject_gaps
 from jaxtree.cli.column_kinds import kind_of
@@ -40,6 +41,9 @@ def read_target(column: pa.ChunkedArray, arguments: Namespace) -> tuple[Target, 
     name, kind = arguments.target, kind_of(column.type)
     if kind not in ("number", "integer", "boolean", "text"):
         raise ValueError(f"The target {name!r} is a {kind} column. It must hold numbers or labels.")
+    if kind == "text":  # a stray space must not make a class of its own
+        column = pc.utf8_trim_whitespace(column)
+        column = pc.if_else(pc.equal(column, ""), None, column)
     reject_gaps(column, name, "--target")
     distinct = column.unique().to_numpy(zero_copy_only=False)
     if len(distinct) == 1:
@@ -104,7 +108,7 @@ def _positive(
             f"--cost-fn and --cost-fp are for two classes, but the target has {show_names(labels)}."
         )
     if arguments.positive is not None:
-        label = _find_label(arguments.positive, labels)
+        label = _find_label(arguments.positive.strip(), labels)
     elif len(labels) > 2:
         return None, ["Precision, recall and F1 are means over the classes."]
     elif has_usual_positive(classes):

@@ -23,7 +23,9 @@ NODE_ARRAYS = {
     "n_node_samples": ("int32", False),
     "weighted_n_node_samples": ("float64", False),
     "unshrunk_value": ("float64", True),
+    "threshold_margin": ("float64", False),
 }
+OPTIONAL_ARRAYS = ("unshrunk_value", "threshold_margin")
 
 
 def require(holds: Any, fault: str) -> None:
@@ -75,7 +77,7 @@ def check_training_rows(rows: Any, labels: Any, schema: Schema, class_count: int
 def check_tree(tree: Tree, schema: Schema, output_count: int) -> None:
     count = len(tree.parent)
     for name, (dtype, is_wide) in NODE_ARRAYS.items():
-        if name != "unshrunk_value" or tree.unshrunk_value is not None:
+        if name not in OPTIONAL_ARRAYS or getattr(tree, name) is not None:
             width = [None if name == "level_set" else output_count] * is_wide
             check_array(getattr(tree, name), name, (dtype,), count, *width)
     _check_links(tree)
@@ -99,7 +101,8 @@ def _check_links(tree: Tree) -> None:
         and ((left > splits) & (left < len(tree.parent) - 1)).all()
         and (tree.parent[left] == splits).all()
         and (tree.parent[left + 1] == splits).all()
-        and (tree.depth[1:] == tree.depth[tree.parent[1:]] + 1).all(),
+        and (tree.depth[1:] == tree.depth[tree.parent[1:]] + 1).all()
+        and (tree.depth[1:] >= tree.depth[:-1]).all(),
         "its nodes do not form a tree",
     )
 

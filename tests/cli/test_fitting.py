@@ -47,6 +47,7 @@ def test_the_task_is_inferred_and_stated(run, table, flags, said):
 
 
 def test_a_file_as_people_save_it_gives_the_clean_result(run, table):
+    table.loc[::9, "left"] += " "
     text = table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
     Path("messy.csv").write_text(f"Kündigungen;;;\r\n{text};;;\r\n", "cp1252", newline="")
     flags = "--target left --skip 1 --decimal , --encoding cp1252"
@@ -59,6 +60,16 @@ def test_saved_row_labels_and_dropped_columns_are_not_features(run, table):
     printed = run(f"{FIT} --drop note seen --drop age --save model")
     assert "Left out 'column0'" in printed
     assert load("model").feature_names_in_.tolist() == ["fee", "plan"]
+
+
+def test_a_column_of_values_that_never_recur_is_named(run, table):
+    table.assign(age=[f"{row} years" for row in range(200)]).to_csv("table.csv", index=False)
+    assert "no value of 'age' is common enough" in run(FIT)
+
+
+def test_a_class_that_goes_untested_is_named(run, table):
+    table.assign(left=["yes"] + ["no"] * 199).to_csv("table.csv", index=False)
+    assert "no held-out row has the class 'yes'" in run(FIT)
 
 
 def test_declared_columns_are_categorical(run, table):
@@ -114,6 +125,7 @@ def test_wrong_flags_are_named(fail, table, flags, message):
         ("left", None, "'left' is empty in 1 of 200 rows, first in data row 151"),
         ("fee", np.inf, "'fee' holds infinity, first in data row 151"),
         ("fee", "?", "Pass --na '?'"),
+        ("fee", "1\u202f292", "without thousands separators"),
     ],
 )
 def test_a_bad_cell_is_named(fail, table, column, cell, message):

@@ -90,6 +90,14 @@ def test_new_levels_are_counted(run):
     assert "'x' has a new or very rare level in 2 rows" in run(PREDICT)
 
 
+def test_levels_that_look_the_same_are_matched(run):
+    X = pd.DataFrame({"x": ["Köln", " Oslo", "Rome", "Rome "]})
+    save(jt.DecisionTreeRegressor().fit(X, [0, 1, 2, 3]), "model")
+    Path("table.csv").write_text("x\nKo\u0308ln \nOslo\nRome\nRome \n", "utf-8")
+    assert "Note" not in run(PREDICT)
+    assert written().prediction.tolist() == [0, 1, 2, 3]
+
+
 def test_text_stays_text_in_a_spreadsheet(run):
     notes = ["=1+1", "+A1", "-2+3", "@SUM(1)", " =1", "\tx", "-1.5", "+3", "-", 'a,"b"\nc', "007"]
     X = pd.DataFrame({"x": np.arange(len(notes)), "=note": notes})

@@ -1,0 +1,77 @@
+"""Files of every format version, which every release must open. They are never written again."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import is_classifier
+from sklearn.model_selection import KFold
+
+import jaxtree as jt
+from jaxtree.storage import load, save
+from jaxtree.storage.container import FORMAT_VERSION, read_container
+
+FOLDERS = [Path(__file__).parent / f"version_{n}" for n in range(1, FORMAT_VERSION + 1)]
+COSTS = jt.Costs.binary(fn=4, fp=1, pos_label="yes")
+ESTIMATORS = [
+    jt.DecisionTreeClassifier(costs=COSTS, shrinkage=0.5),
+    jt.DecisionTreeRegressor(random_state=0),
+    jt.DecisionTreeClassifierCV(
+        [0.0, 0.4], KFold(2, shuffle=True, random_state=0), class_weight={"no": 1, "yes": 2}
+    ),
+    jt.DecisionTreeRegressorCV([0.0, 9.0], KFold(2, shuffle=True, random_state=0)),
+    jt.KNeighborsClassifier(1, weights="distance", costs=COSTS),
+    jt.KNeighborsClassifierCV((1, 3), 2),
+]
+each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
+
+
+def examples(estimator, sizes):
+    """Rows, and targets by a rule that takes each kind of split."""
+    if "Neighbors" in type(estimator).__name__:
+        X = np.array([(size, other) for size in np.nan_to_num(sizes, nan=9) for other in range(6)])
+        return X, np.where(X[:, 0] > 4, "yes", "no")
+    days = pd.to_datetime(["2024-01-01", "2024-01-03"], utc=True)
+    axes = {"size": sizes, "shop": list("abc"), "day": days, "serial": [2**60, 2**60 + 1]}
+    X = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
+    signs = [~(X["size"] <= 4), X.shop == "b", X.day > days[0], X.serial > 2**60]
+    if is_classifier(estimator):
+        return X, np.where(np.all(signs, axis=0), "yes", "no")
+    return X, np.dot([8.0, 4.0, 2.0, 1.0], signs)
+
+
+def fit(estimator):
+    return estimator.fit(*examples(estimator, [1.0, 1.5, 2.0, 6.0, 6.5, 7.0, np.nan]))
+
+
+def path_of(folder, estimator):
+    return folder / f"{type(estimator).__name__}.jaxtree"
+
+
+@each_estimator
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_an_old_file_predicts_the_rule_that_it_was_fitted_on(folder, estimator):
+    loaded = load(path_of(folder, estimator))
+    X, y = examples(estimator, [0.0, 3.9, 4.1, 50.0, np.nan])
+    assert repr(loaded) == repr(estimator)
+    np.testing.assert_array_equal(loaded.predict(X), y)
+
+
+def outline(stored):
+    if isinstance(stored, dict):
+        return {key: item if key == "$" else outline(item) for key, item in stored.items()}
+    return [outline(item) for item in stored[:1]] if isinstance(stored, list) else None
+
+
+@each_estimator
+def test_what_files_hold_changes_only_with_the_format_version(estimator, tmp_path):
+    kept = path_of(FOLDERS[-1], estimator)
+    save(load(kept), tmp_path / "again")
+    assert outline(read_container(tmp_path / "again")[0]) == outline(read_container(kept)[0])
+
+
+if __name__ == "__main__":
+    FOLDERS[-1].mkdir()
+    for estimator in ESTIMATORS:
+        save(fit(estimator), path_of(FOLDERS[-1], estimator))
