@@ -1,6 +1,5 @@
 """One level of growth, whichever scan searches it."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -75,26 +74,23 @@ def close_level(
 ) -> Growth:
     """Split the nodes that found a cut, and send their rows to the children."""
     nodes, level = split_nodes(plan, rules, growth.nodes, growth.level, feature_axis)
-    column_of: Callable[[Array], Array] = lambda feature: feature  # noqa: E731
-    if feature_axis is not None:
-        absent = jnp.full(plan.feature_count, -1, jnp.int32)
-        held = put(absent, columns.features, positions(0, len(columns.features)))
-        column_of = lambda feature: take(held, feature)  # noqa: E731
+    absent = jnp.full(plan.feature_count, -1, jnp.int32)
+    column_of = put(absent, columns.features, positions(0, len(columns.features)))
 
     def route(block: RowBlock, node_of_row: Array) -> Array:
         node = block.nodes(growth.node_of_row)
         left, split = take(nodes.left, node), unpacked(take(nodes.best, node))
-        column = column_of(split.feature)
+        column = split.feature if feature_axis is None else take(column_of, split.feature)
         cell = code_cell(take(columns.codes, column, block.rows))
         right = goes_right(cell, cell.order > split.low, ~split.gaps_go_left, nodes.level_set, node)
-        if feature_axis is not None:
-            right = lax.pmax((right & (column >= 0)).astype(jnp.uint8), feature_axis) == 1
-        return block.write(node_of_row, jnp.where((node >= 0) & (left >= 0), left + right, NO_NODE))
+        is_sent = (node >= 0) & (left >= 0) & (column >= 0)
+        return block.write(node_of_row, jnp.where(is_sent, left + right, NO_NODE))
 
     rows = rows._replace(stop=jnp.where(level.start < level.stop, rows.stop, 0))
-    return Growth(
-        nodes, level, rows.for_each_block(route, jnp.full_like(growth.node_of_row, NO_NODE))
-    )
+    node_of_row = rows.for_each_block(route, jnp.full_like(growth.node_of_row, NO_NODE))
+    if feature_axis is not None:  # only the device that holds a split's feature can route its rows
+        node_of_row = lax.pmax(node_of_row, feature_axis)
+    return Growth(nodes, level, node_of_row)
 
 
 def in_groups(columns: Array, most: int) -> Array:

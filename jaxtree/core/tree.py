@@ -40,6 +40,8 @@ class Tree:
     n_node_samples: Int32[Any, " nodes"]
     weighted_n_node_samples: Float64[Any, " nodes"]
     unshrunk_value: Float64[Any, "nodes outputs"] | None = None  # `value` before any shrinkage
+    # From a finite threshold to the nearest training value above it. Unused at other nodes.
+    threshold_margin: Float64[Any, " nodes"] | None = None
 
     @property
     def observed_value(self) -> Any:

@@ -21,7 +21,8 @@ class CodeBook(NamedTuple):
 
     @classmethod
     def of(cls, columns: list[ColumnBins], wide: dict[int, ColumnBins]) -> "CodeBook":
-        bounds = np.full((2, len(columns), 1 + max(len(bins.upper) for bins in columns)), np.nan)
+        most = max(len(bins.upper) for bins in (*columns, *wide.values()))
+        bounds = np.full((2, len(columns), 1 + most), np.nan)
         for index, bins in enumerate(columns):
             bounds[:, index, 1 : len(bins.upper) + 1] = bins
         return cls(bounds[0], bounds[1], wide)
@@ -38,14 +39,17 @@ class CodeBook(NamedTuple):
             high[nodes],
         )
         threshold, remainder = tree.threshold.copy(), np.zeros(len(tree.threshold))
-        threshold[nodes] = midpoint(
-            _read(self.upper, feature, low), _read(self.lower, feature, high)
-        )
+        margin, above = np.zeros(len(threshold)), _read(self.lower, feature, high)
+        threshold[nodes] = midpoint(_read(self.upper, feature, low), above)
+        margin[nodes] = above - threshold[nodes]
         for index, bins in self.wide.items():
             own = feature == index
             middle = midpoint(bins.upper[low[own] - 1], bins.lower[high[own] - 1])
             threshold[nodes[own]], remainder[nodes[own]] = middle.real, middle.imag
-        return tree.replace(threshold=threshold, threshold_remainder=remainder)
+            margin[nodes[own]] = (bins.lower[high[own] - 1] - middle).real
+        return tree.replace(
+            threshold=threshold, threshold_remainder=remainder, threshold_margin=margin
+        )
 
     def last_codes_left(self, tree: Tree, coded: Tree, high: np.ndarray) -> np.ndarray:
         """Thresholds in codes that send other rows, too, the way that `tree` sends their values."""

@@ -26,7 +26,9 @@ def decide(
         return best_class(probabilities, matrix)
     if costs is not None:
         raise ValueError("Pass threshold or costs, not both: costs imply their own threshold.")
-    check_parameter("threshold", np.asarray(threshold)[()], [number(1)])
+    threshold = np.asarray(threshold)[()]
+    if not (isinstance(threshold, np.floating) and np.isinf(threshold)):  # flag all, or none
+        check_parameter("threshold", threshold, [number(1)])
     if len(classes) != 2:
         raise ValueError(
             f"A threshold needs two classes, but the model has {show_labels(classes)}."

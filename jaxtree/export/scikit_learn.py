@@ -106,7 +106,7 @@ def _thresholds(named: NamedTree) -> np.ndarray:
         # Midway between two float32 values, the upper one may be a training value.
         below = np.nextafter(rounded, np.float32(-np.inf))
         rounded = np.where(exact - below == rounded - exact, below, rounded)
-        if (margin := getattr(tree, "threshold_margin", None)) is None:
+        if (margin := tree.threshold_margin) is None:
             is_lost = np.abs(exact) >= LARGEST_WHOLE_FLOAT32
         else:
             low, high = (exact - margin).astype(np.float32), (exact + margin).astype(np.float32)

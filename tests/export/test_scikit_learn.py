@@ -51,6 +51,12 @@ def test_neighbouring_float32_values_stay_apart():
     assert exported.predict(X).tolist() == list(range(8))
 
 
+def test_large_values_that_float32_keeps_apart_are_exported():
+    X = np.array([[1e9], [2e9], [3e9]])
+    exported = jt.DecisionTreeRegressor().fit(X, [0, 1, 2]).to_sklearn()
+    assert exported.predict(X).tolist() == [0, 1, 2]
+
+
 def test_present_against_missing():
     X = np.array([[5], [5], [np.nan], [np.nan]])
     exported = jt.DecisionTreeClassifier().fit(X, list("aabb")).to_sklearn()
@@ -73,6 +79,7 @@ def test_onnx_runs_the_export():
         (list("aabb"), "'x' is categorical"),
         (pd.date_range("2024-01-01", periods=4), "'x' holds times"),
         (1.7e9 + np.arange(4), "too coarse for the split x <= 1700000001.5"),
+        (1 + np.arange(4) * 1e-9, "float32"),
         (2**60 + np.arange(4), "float32"),
         ([1e300, 2e300, 3e300, 4e300], "float32"),
     ],

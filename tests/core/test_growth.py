@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxtree as jt
+from tests import reference
+from tests.tables import mixed_table, numeric_table
+
+COSTS = np.array([[0, 1, 4], [3, 0, 1], [9, 2, 0]], float)
+
+
+def tree_for(class_count, **parameters):
+    return (jt.DecisionTreeClassifier if class_count else jt.DecisionTreeRegressor)(**parameters)
+
+
+@pytest.mark.parametrize("scan", ["sorted", "both"])
+@pytest.mark.parametrize(
+    ("criterion", "class_count", "gaps", "weighted"),
+    [
+        ("gini", 2, False, False),
+        ("gini", 3, True, True),
+        ("entropy", 3, True, False),
+        ("error", 3, False, False),
+        ("error", 3, False, True),
+        ("chi2", 4, False, False),
+        ("squared_error", 0, False, False),
+        ("squared_error", 0, True, True),
+        ("poisson", 0, False, True),
+    ],
+)
+def test_tree_is_the_plain_recursive_one(use_scan, scan, criterion, class_count, gaps, weighted):
+    use_scan(scan)
+    costs = COSTS if criterion == "error" and weighted else None
+    options = {} if costs is None else {"costs": jt.Costs(costs)}
+    for seed in range(3):
+        X, y = numeric_table(seed, 120, class_count, gaps, distinct=12)
+        X[:, 3] = X[:, 1] if seed == 1 else X[:, 3]  # every split on it is a tie
+        y = np.floor(y * 2) if criterion == "poisson" else y
+        weight = np.random.default_rng(seed).integers(1, 9, len(y)) / 4 if weighted else None
+        model = tree_for(class_count, criterion=criterion, min_samples_leaf=seed + 1, **options)
+        ones = np.ones(len(y)) if weight is None else weight
+        expected = reference.grow(X, y, ones, criterion, class_count, None, seed + 1, costs)
+        reference.assert_matches_reference(model.fit(X, y, weight).tree_, expected)
+
+
+@pytest.mark.parametrize(
+    ("class_count", "options"),
+    [
+        (2, {}),
+        (4, {}),
+        (0, {"monotonic_cst": {"a": 1, "b": -1}, "max_features": 3, "random_state": 0}),
+        (2, {"splitter": "random", "random_state": 0}),
+    ],
+)
+def test_every_scan_and_back_end_grows_the_same_tree(use_scan, act_as_accelerator, class_count, options):
+    X, y, weight = mixed_table(0, 900, class_count)
+    trees = []
+    for scan in ("sorted", "dense", "accelerator"):
+        use_scan("both" if scan == "accelerator" else scan)
+        if scan == "accelerator":
+            act_as_accelerator()
+        trees.append(tree_for(class_count, **options).fit(X, y, weight).tree_)
+    assert trees[0].n_leaves > 20 and trees[0].is_categorical.any()
+    reference.assert_same_tree(trees[0], trees[1])
+    reference.assert_same_tree(trees[0], trees[2])
+
+
+def test_exact_search_ignores_row_order():
+    X, y, weight = mixed_table(1, class_count=0)
+    order = np.random.default_rng(0).permutation(len(y))
+    first = jt.DecisionTreeRegressor().fit(X, y, weight)
+    second = jt.DecisionTreeRegressor().fit(X.iloc[order], y[order], weight[order])
+    reference.assert_same_tree(first.tree_, second.tree_)
+
+
+def test_an_impure_node_splits_at_zero_gain():
+    X, y = np.array([[0, 0, 0, 0], [0, 1, 0, 0], [1, 0, 0, 0], [1, 1, 0, 0]]), [0, 1, 1, 0]
+    model = jt.DecisionTreeClassifier().fit(X, y)
+    assert model.tree_.feature[0] == 0 and model.predict(X).tolist() == y
+    assert jt.DecisionTreeClassifier(max_depth=1).fit(X, y).get_n_leaves() == 2
+
+
+@pytest.mark.parametrize("scan", ["sorted", "dense"])
+@pytest.mark.parametrize("class_count", [0, 2, 4])
+def test_level_sets_are_the_best_of_all_subsets(use_scan, scan, class_count):
+    use_scan(scan)
+    criterion = "gini" if class_count else "squared_error"
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        codes = np.append(np.arange(9), random.integers(9, size=60))
+        y = random.integers(class_count, size=69) if class_count else random.normal(size=69)
+        weight = random.uniform(0.5, 2, 69)
+        X = pd.DataFrame({"level": np.array([None, *"abcdefgh"])[codes]})
+        model = tree_for(class_count, max_depth=1).fit(X, y, weight)
+        gain = reference.gain_of(criterion, y, weight, model.apply(X) == 1, class_count)
+        best = reference.best_subset_gain(criterion, codes, y, weight, class_count)
+        assert gain == pytest.approx(best, rel=1e-9)
+
+
+def test_many_levels_that_settle_the_class_are_separated_in_the_fewest_splits():
+    codes = np.arange(600) % 30
+    X = pd.DataFrame({"level": pd.Categorical(codes)})
+    y = np.random.default_rng(0).permutation(np.arange(30) % 4)[codes]
+    model = jt.DecisionTreeClassifier().fit(X, y)
+    assert model.get_n_leaves() == 4 and (model.predict(X) == y).all()
+
+
+def test_random_cuts_are_even_over_the_values_not_the_ranks():
+    X, y = np.zeros((40, 4)), np.arange(40) % 2
+    X[:, 0] = np.append(np.linspace(0, 1, 39), 4)
+    trees = [jt.DecisionTreeClassifier(splitter="random", max_depth=1, random_state=s).fit(X, y) for s in range(200)]
+    assert np.mean([model.tree_.threshold[0] > 1 for model in trees]) == pytest.approx(0.75, abs=0.1)
+
+
+def test_drawn_features_are_even_and_others_are_tried_when_they_cannot_split():
+    X, y = numeric_table(0)
+    models = [jt.DecisionTreeClassifier(max_features=1, max_depth=1, random_state=s) for s in range(200)]
+    shares = np.bincount([model.fit(X, y).tree_.feature[0] for model in models]) / 200
+    np.testing.assert_allclose(shares, 0.25, atol=0.1)
+    X[:, 1:] = 0
+    assert jt.DecisionTreeClassifier(max_features=1, random_state=0).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("shrinkage", [0, 5])
+def test_constrained_predictions_are_monotonic(shrinkage):
+    X, y = numeric_table(2, class_count=0)
+    model = jt.DecisionTreeRegressor(monotonic_cst=[1, -1, 0, 0], shrinkage=shrinkage).fit(X, y)
+    for step in ([0.3, 0, 0, 0], [0, -0.3, 0, 0]):
+        change = model.predict(X + step) - model.predict(X)
+        assert change.min() >= -1e-12 and change.max() > 0

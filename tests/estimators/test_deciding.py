@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+import jaxtree as jt
+from tests.tables import numeric_table
+
+
+def fitted(class_count=2, names=None, **parameters):
+    X, y = numeric_table(0, class_count=class_count)
+    y = y if names is None else np.array(names)[y]
+    return jt.DecisionTreeClassifier(min_samples_leaf=15, **parameters).fit(X, y), X
+
+
+def test_a_threshold_flags_only_probabilities_above_it():
+    model, X = fitted(names=["stay", "leave"])
+    leave = model.predict_proba(X)[:, 0]
+    threshold = np.unique(leave)[3]
+    flagged = model.predict(X, threshold=threshold, pos_label="leave") == "leave"
+    np.testing.assert_array_equal(flagged, leave > threshold)
+    with pytest.raises(ValueError, match="pos_label"):
+        model.predict(X, threshold=0.5)
+
+
+def test_costs_name_the_positive_class_for_a_threshold():
+    model, X = fitted(names=["stay", "leave"], costs=jt.Costs.binary(fn=4, fp=1, pos_label="leave"))
+    flagged = model.predict(X, threshold=0.7) == "leave"
+    np.testing.assert_array_equal(flagged, model.predict_proba(X)[:, 0] > 0.7)
+
+
+def test_rows_of_a_cost_matrix_are_actual_and_costs_change_only_the_labels():
+    matrix = np.array([[0, 1.1, 1.3], [7, 0, 1.7], [1.9, 23, 0]])
+    (plain, X), (costly, _) = fitted(3), fitted(3, costs=jt.Costs(matrix))
+    probabilities = plain.predict_proba(X)
+    np.testing.assert_array_equal(costly.predict_proba(X), probabilities)
+    cheapest = (probabilities @ matrix).argmin(1)
+    assert (cheapest != (probabilities @ matrix.T).argmin(1)).any()
+    np.testing.assert_array_equal(costly.predict(X), cheapest)
+    np.testing.assert_array_equal(plain.predict(X, costs=jt.Costs(matrix)), cheapest)
+
+
+def test_costs_by_row():
+    model, X = fitted()
+    amounts, chance = np.random.default_rng(0).uniform(0, 90, len(X)), model.predict_proba(X)[:, 1]
+    flagged = model.predict(X, costs=jt.Costs.per_row(fn=amounts, fp=20))
+    np.testing.assert_array_equal(flagged, chance * amounts > (1 - chance) * 20)
+    with pytest.raises(ValueError, match="300 rows"):
+        model.predict(X[:5], costs=jt.Costs.per_row(fn=amounts, fp=20))
+
+
+def test_equal_costs_go_to_the_first_class():
+    model = jt.DecisionTreeClassifier(costs=jt.Costs.binary(fn=0.6, fp=0.1))
+    assert model.fit(np.zeros((7, 1)), [0] * 6 + [1]).predict([[0]]).tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"threshold": 80}, "from 0 to 1"),
+        ({"threshold": 0.5, "costs": jt.Costs.binary(fn=1, fp=1)}, "not both"),
+        ({"costs": jt.Costs.binary(fn=[1, 2], fp=1)}, "one scenario"),
+        ({"pos_label": 1}, "threshold"),
+    ],
+)
+def test_unclear_requests_are_refused(options, message):
+    model, X = fitted()
+    with pytest.raises(ValueError, match=message):
+        model.predict(X, **options)
