@@ -1,0 +1,1 @@
+"""Times jaxtree beside each installed peer. Run `python -m benchmarks --help`."""

@@ -1,0 +1,71 @@
+"""Run each job in a process of its own, so that its first call is really the first."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import warnings
+from typing import Any
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the peers need the card too
+
+import jax
+
+from benchmarks import gpu_jobs, growth_jobs, metric_jobs, scale_jobs, search_jobs
+from benchmarks.measuring import measure
+
+HEADER = "| Job | First call | Warm | Peak memory | Peers, warm | Ratio | Missed |\n" + "|---" * 7 + "|"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Time jaxtree beside its peers.")
+    parser.add_argument("pattern", nargs="?", default="", help="run the jobs whose names match")
+    parser.add_argument(
+        "--table", nargs=2, action="append", default=[], metavar=("CSV", "TARGET"), help="also fit this file"
+    )
+    parser.add_argument("--list", action="store_true", help="only name the jobs")
+    parser.add_argument("--measure", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    jobs = [
+        *growth_jobs.jobs(arguments.table),
+        *search_jobs.jobs(),
+        *metric_jobs.jobs(),
+        *scale_jobs.jobs(),
+        *gpu_jobs.jobs(arguments.table),
+    ]
+    if arguments.measure:
+        warnings.simplefilter("ignore")
+        print(json.dumps(measure(next(job for job in jobs if job.name == arguments.measure))))
+        return 0
+    jobs = [job for job in jobs if re.search(arguments.pattern, job.name)]
+    if arguments.list:
+        print("\n".join(job.name for job in jobs))
+        return 0
+
+    has_gpu, has_missed = jax.default_backend() == "gpu", False
+    print(f"JAX {jax.__version__}, {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n\n{HEADER}")
+    for job in (job for job in jobs if has_gpu or job.needs == "cpu"):
+        command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--measure", job.name]
+        environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if job.needs == "cpu" else {})
+        run = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment)
+        found = None if run.returncode else json.loads(run.stdout.splitlines()[-1])
+        has_missed |= found is None or bool(found["misses"])
+        print(f"| {job.name} | {'failed' if found is None else _cells(found)} |", flush=True)
+    return int(has_missed)
+
+
+def _cells(found: dict[str, Any]) -> str:
+    peers = dict(sorted(found["peers"].items(), key=lambda peer: peer[1]))
+    ratio = f"{min(peers.values()) / found['warm']:.2f}".rstrip("0").rstrip(".") + "x" if peers else ""
+    cells = [_time(found["first"]), _time(found["warm"]), f"{found['peak'] / 1e6:,.0f} MB"]
+    cells += [", ".join(f"{name} {_time(seconds)}" for name, seconds in peers.items()), ratio]
+    return " | ".join([*cells, "; ".join(found["misses"])])
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+sys.exit(main())

@@ -1,0 +1,73 @@
+"""Searches, sweeps and neighbours."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import neighbors
+from sklearn.model_selection import GridSearchCV
+
+import jaxtree as jt
+from benchmarks import peers
+from benchmarks.data import table
+from benchmarks.measuring import Contest, Job
+
+ALPHAS = np.linspace(0, 0.002, 20)
+
+
+def grid_search(rows: int) -> Contest:
+    data = table("plain", rows)
+    theirs = GridSearchCV(peers.scikit_learn(data), {"ccp_alpha": ALPHAS}, cv=10, n_jobs=-1)
+    ours = jt.DecisionTreeClassifierCV(ALPHAS, cv=10, scoring="accuracy")
+    rivals = {"GridSearchCV": lambda: theirs.fit(data.X, data.y)}
+    return Contest(lambda: ours.fit(data.X, data.y), rivals, data.quality, 0.01 + 10 / rows)
+
+
+def default_search(rows: int) -> Contest:
+    data, ours = table("plain", rows), jt.DecisionTreeClassifierCV(prune_criterion="error")
+    return Contest(lambda: ours.fit(data.X, data.y), peers.rpart_search(data), data.quality, 0.02)
+
+
+def sweep(rows: int, scenarios: int, searches: int, **parameters: Any) -> Contest:
+    """Against as many of our own searches as `searches`, spread over the same scenarios."""
+    data, costs = table("plain", rows), jt.Costs.binary(fn=np.geomspace(50, 500, scenarios), fp=50)
+    search = partial(jt.DecisionTreeClassifierCV, **parameters)
+
+    def loop() -> float:
+        chosen = np.linspace(0, scenarios - 1, searches).astype(int)
+        return -[search(costs=costs.scenario(i)).fit(data.X, data.y) for i in chosen][0].best_score_
+
+    return Contest(
+        lambda: jt.sweep_costs(search(), data.X, data.y, costs).to_frame().cv_cost[0],
+        {"one search" if searches == 1 else f"{searches} searches": loop},
+        float,
+    )
+
+
+def nearest(rows: int, queries: int) -> Contest:
+    data, new = table("plain", rows), table("regression", queries).X + np.float32(0.1)
+    ours, theirs = jt.KNeighborsClassifier(21), neighbors.KNeighborsClassifier(21, n_jobs=-1)
+    rivals = {"scikit-learn": lambda: theirs.fit(data.X, data.y).predict(new)}
+    return Contest(lambda: ours.fit(data.X, data.y).predict(new), rivals, np.mean, 1e-3)
+
+
+def neighbour_search(rows: int) -> Contest:
+    data, grid = table("plain", rows), list(range(1, 22))
+    ours = jt.KNeighborsClassifierCV(grid, cv=10, scoring="accuracy")
+    theirs = GridSearchCV(neighbors.KNeighborsClassifier(), {"n_neighbors": grid}, cv=10, n_jobs=-1)
+    rivals = {"GridSearchCV": lambda: theirs.fit(data.X, data.y)}
+    return Contest(lambda: ours.fit(data.X, data.y), rivals, lambda search: search.best_score_, 1e-3)
+
+
+def jobs() -> Iterator[Job]:
+    job = partial(Job, needs="cpu")
+    yield job("search: 500 rows, 10 folds, 20 alphas", partial(grid_search, 500), most_first_seconds=4)
+    yield job("search: 20k rows, 10 folds, 20 alphas", partial(grid_search, 20_000), 30, most_first_seconds=4)
+    yield job("search: 20k rows, whole path", partial(default_search, 20_000))
+    yield job("search: 100k rows, whole path", partial(default_search, 100_000))
+    yield job("sweep: 1,000 scenarios, 100k rows", partial(sweep, 100_000, 1000, 1), 1 / 1.5)
+    yield job("sweep: 64 scenarios, 5k rows, error pruning", partial(sweep, 5000, 64, 64, prune_criterion="error"), 10)
+    yield job("neighbours: 10k queries in 100k rows", partial(nearest, 100_000, 10_000), 1.5)
+    yield job("neighbours: 500 queries in 500 rows", partial(nearest, 500, 500), most_extra_seconds=0.002)
+    yield job("neighbours: every k to 21, 20k rows", partial(neighbour_search, 20_000), 10)
