@@ -10,9 +10,7 @@ from jaxtyping import Float, Int32, Integer
 from jaxtree.kernels.blocks import positions, put
 from jaxtree.kernels.ordering import (
     from_ordered_bits,
-    is_nan_bits,
     keys_with_gaps_first,
-    ordered_bits,
 )
 
 
@@ -21,9 +19,11 @@ def code_by_edges(
 ) -> Int32[Array, "columns rows"]:
     """One more than the number of edges below each value.
 
-    `edges` are ordered bits, padded with the largest integer to a power of two, at least once.
+    `edges` are ordered bits, padded with infinity to a power of two, at least twice.
     """
-    bits, width = ordered_bits(values), edges.shape[1]
+    bits, width = keys_with_gaps_first(values), edges.shape[1]
+    # A first edge that only gaps do not pass spares a second look at the values.
+    edges = jnp.pad(edges[:, :-1], ((0, 0), (1, 0)), constant_values=np.iinfo(edges.dtype).min)
     start = positions(0, len(edges))[:, None] * width
     place, flat = jnp.broadcast_to(start, values.shape), edges.ravel()
     for shift in reversed(range(width.bit_length() - 1)):  # unrolled, so it fuses into one pass
@@ -32,7 +32,7 @@ def code_by_edges(
             mode="promise_in_bounds", wrap_negative_indices=False
         )
         place += (bits > edge).astype(jnp.int32) << shift
-    return jnp.where(is_nan_bits(bits), 0, place - start + 1)
+    return place - start
 
 
 def rank_on_device(

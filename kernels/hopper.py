@@ -154,7 +154,10 @@ def shared_memory_histogram(
             return carry
 
     def body(*refs: Any) -> None:
-        plgpu.inline_mgpu(arg_types=(plgpu.RefType(),) * len(refs))(add_rows)(*refs)
+        # JAX 0.12 must be told that the inputs are only read; 0.11 has no such field.
+        read_only: Any = {"write": False} if hasattr(plgpu.RefType, "write") else {}
+        kinds = (plgpu.RefType(**read_only),) * (len(refs) - 2) + (plgpu.RefType(),) * 2
+        plgpu.inline_mgpu(arg_types=kinds)(add_rows)(*refs)
 
     shape = (chunks, column_count, key_count, CODES)
     tables = plgpu.kernel(

@@ -41,8 +41,9 @@ def _in_sequence(values: Array, starts: Array | None, carried: Array, axis: int)
             sums, total, index, axis, allow_negative_indices=False
         )
 
-    bounds = jnp.int32(0), jnp.int32(values.shape[axis])
-    return lax.fori_loop(*bounds, add, (carried, lax.empty(values.shape, values.dtype)))[1]
+    is_long = carried.size == 1 and values.shape[axis] >= 2048  # worth compiling four times over
+    start = carried, lax.empty(values.shape, values.dtype)
+    return lax.fori_loop(0, values.shape[axis], add, start, unroll=4 if is_long else 1)[1]
 
 
 def _in_parallel(values: Array, starts: Array | None, carried: Array, axis: int) -> Array:

@@ -1,36 +1,42 @@
 """Rows in the order of their codes, and rows picked by a mask."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Bool, Int32, Int64, Integer
+from jaxtyping import Bool, Int32, Int64
 
 from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.blocks import positions, put, put_window, take, window
 from jaxtree.kernels.scans import running_sums
 
 
-def sort_entries(
-    codes: Integer[Array, "columns rows"],
-    columns: Int32[Array, " chosen"],
-    groups: Int32[Array, " rows"],
-    code_count: int,
-    group_count: int,
-    backend: Backend,
-) -> Int64[Array, "chosen rows"]:
-    """For each chosen column, entries (a code and its row) in order of group, then of code."""
-    rows = positions(0, len(groups))
-    group_starts = _starts(groups, group_count, backend) if backend is Backend.CPU else None
+def entry_sorter(
+    groups: Int32[Array, " rows"] | None, code_count: int, group_count: int, backend: Backend
+) -> Callable[[Int32[Array, " rows"]], Int64[Array, " rows"]]:
+    """Turns a column of codes into entries (a code and its row), by group and then by code.
 
-    def sort_column(column: Array) -> Array:
-        code = codes[column].astype(jnp.int32)
-        if group_starts is None:
-            key, row = lax.sort((_pack(groups, code), rows), num_keys=1)
-            return _pack(entry_row(key), row)
-        # XLA's comparison sort is some twenty times slower on the CPU than two counting sorts.
-        by_code = _deal(_pack(code, rows), code, _starts(code, code_count, backend))
+    Map it over columns one by one: a batched sort is eight times slower on a GPU.
+    """
+    is_counted = backend is Backend.CPU  # there XLA's comparison sort is twenty times slower
+    group_starts = _starts(groups, group_count, backend) if is_counted and groups is not None else None
+
+    def sort(codes: Array) -> Array:
+        rows = positions(0, len(codes))
+        if not is_counted:
+            key = codes if groups is None else pack_entry(groups, codes)
+            key, rows = lax.sort((key, rows), num_keys=1)
+            return pack_entry(key.astype(jnp.int32), rows)
+        by_code = _deal(pack_entry(codes, rows), codes, _starts(codes, code_count, backend))
+        if groups is None or group_starts is None:
+            return by_code
         return _deal(by_code, take(groups, entry_row(by_code)), group_starts)
 
-    return lax.map(sort_column, columns)  # one batched sort is eight times slower on a GPU
+    return sort
+
+
+def pack_entry(high: Array, low: Array) -> Array:
+    return high.astype(jnp.int64) << 32 | low.astype(jnp.int64)
 
 
 def entry_code(entries: Array) -> Array:
@@ -48,10 +54,6 @@ def compact(
     count = running_sums(mask.astype(jnp.int32), backend)
     unused = jnp.full(len(mask), -1, jnp.int32)
     return put(unused, jnp.where(mask, count - 1, -1), positions(0, len(mask))), count[-1]
-
-
-def _pack(high: Array, low: Array) -> Array:
-    return high.astype(jnp.int64) << 32 | low.astype(jnp.int64)
 
 
 def _starts(keys: Array, key_count: int, backend: Backend) -> Array:

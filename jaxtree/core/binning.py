@@ -78,7 +78,7 @@ def edge_table(columns: list[ColumnBins], bin_count: int, dtype: Any) -> np.ndar
     """The `edges` that `code_by_edges` takes, for a table of `dtype`."""
     edges = np.full((len(columns), 1 << bin_count.bit_length()), np.inf)
     for row, bins in zip(edges, columns, strict=True):
-        row[: len(bins.upper)] = bins.upper
+        row[: len(bins.upper[:-1])] = bins.upper[:-1]
     return bits_at_or_below(edges, dtype)
 
 

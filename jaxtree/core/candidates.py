@@ -42,7 +42,7 @@ def unpacked(table: Any) -> Candidate:
 
 def as_merit(share: Array, is_allowed: Array, gaps_go_left: Any) -> Array:
     """Floats from 4 to 8 are evenly spaced, so their bits are a fixed-point number."""
-    bits = (jnp.clip(share, 0, 2) + 4).view(jnp.int64)
+    bits = jnp.clip((share + 4).view(jnp.int64), *np.array([4.0, 6.0]).view(np.int64))
     return jnp.where(is_allowed, bits & -2 | jnp.asarray(gaps_go_left, jnp.int64), NO_CUT)
 
 
@@ -51,14 +51,10 @@ def demoted(merit: Array, tier: Array) -> Array:
     return jnp.where(merit == NO_CUT, NO_CUT, merit - (tier.astype(jnp.int64) << 52))
 
 
-def beats(new: Any, old: Any) -> Array:
+def beats(new: Candidate, old: Candidate) -> Array:
     """Among tied candidates the lowest feature wins, and then the one that was found first."""
     margin = jnp.where(new.feature < old.feature, -TIE, TIE)
     return (new.merit > old.merit + margin) & (new.merit != NO_CUT)
-
-
-def better(old: Any, new: Any) -> Any:
-    return where(beats(new, old), new, old)
 
 
 def first_tied_for_best(merit: Array, rank: Array, axis: int) -> Array:
@@ -78,26 +74,6 @@ def best_of_features(candidates: Any) -> Any:
         lambda array: take(jnp.broadcast_to(array, candidates.merit.shape), winner, column),
         candidates,
     )
-
-
-def best_in_runs(merit: Array, feature: Array, run_start: Array, backend: Backend) -> Array:
-    """For each position, where its run's best candidate is."""
-    size = len(merit)
-    here = positions(0, size)
-
-    def over_run(reduction: Any, values: Array) -> Array:
-        empty = jnp.full(size, identity(reduction, jnp.int64))
-        if backend is Backend.CPU:
-            return take(reduce_by_key(reduction, empty, run_start, values, backend), run_start)
-        # A long run's updates would queue on one cell, so they first meet in its first 1,024.
-        lane = run_start + (here - run_start) % 1024
-        lanes = getattr(empty.at[lane], reduction)(values)
-        target = jnp.where(lane == here, run_start, size)
-        return take(getattr(empty.at[target], reduction)(lanes, mode="drop"), run_start)
-
-    is_tied = merit >= over_run("max", merit) - TIE
-    rank = feature.astype(jnp.int64) << 32 | here
-    return over_run("min", jnp.where(is_tied, rank, identity("min", jnp.int64))).astype(jnp.int32)
 
 
 def offer(best: Array, node: Array, candidates: Candidate) -> tuple[Array, Array]:

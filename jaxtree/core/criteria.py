@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Float64, Int32, Int64, Integer
 
 from jaxtree.core.labelling import error_rate
@@ -89,11 +89,16 @@ def _over_classes(term: Callable[..., Array], *sides: Sums) -> Array:
     """Sum `term(class weight, whole weight, ...)`, with one such pair for each side."""
     first: list[Any] = [array for side in sides for array in (_first_class(side), side.weight)]
     others = [array for side in sides for array in (side.parts, side.weight[..., None])]
-    return term(*first) + term(*others).sum(-1)
+    return term(*first) + _sum_classes(term(*others))
+
+
+def _sum_classes(terms: Array) -> Array:
+    # On the CPU a plain sum goes to a library, which needs every term written to memory first.
+    return lax.reduce(terms, jnp.zeros((), terms.dtype), lambda a, b: a - -b, (terms.ndim - 1,))
 
 
 def _first_class(sums: Sums) -> Array:
-    return sums.weight - sums.parts.sum(-1, dtype=sums.parts.dtype)
+    return sums.weight - _sum_classes(sums.parts)
 
 
 def _real(integers: Array) -> Array:

@@ -44,7 +44,7 @@ def judge_of(plan: Plan, rules: Rules, nodes: Nodes, node: Array, weighted: bool
         risk=facts.fixed_risk,
         per_risk=1 / jnp.maximum(most_gain, 1e-100),
         least_rows=jnp.full(node.shape, least_rows, jnp.int32),
-        least_weight=jnp.ceil(least_weight * (1 - TIE_SHARE)).astype(total.weight.dtype),
+        least_weight=jnp.ceil(least_weight * (1 - TIE_SHARE)).clip(1).astype(total.weight.dtype),
         seed=take(nodes.legacy.seed, node),
         last_drawn=facts.last_drawn,
         bounds=bounds,

@@ -1,6 +1,6 @@
 """The dense scan: a histogram over (feature, node, code), then running sums over the codes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -54,7 +54,7 @@ def grow_dense(
 
     def grow_level(growth: Growth) -> Growth:
         frontier = open_level(plan, rules, targets, growth, rows, plan.axis)
-        nodes = _search(plan, shape, rules, columns, frontier, rows)
+        nodes = search_dense(plan, shape, rules, columns, frontier, rows)
         return close_level(plan, rules, columns, frontier.growth._replace(nodes=nodes), rows, None)
 
     return lax.while_loop(
@@ -66,7 +66,7 @@ def grow_dense(
     )
 
 
-def _search(
+def search_dense(
     plan: Plan, shape: DenseShape, rules: Rules, columns: Columns, frontier: Frontier, rows: Rows
 ) -> Nodes:
     (nodes, level, node_of_row), addends = frontier.growth, frontier.addends
@@ -74,7 +74,7 @@ def _search(
     slot_of = jnp.where(level_nodes < level.stop, take(nodes.facts.slot, level_nodes), -1)
     no_nodes = jnp.full(shape.widest_level + shape.slots, NO_NODE, jnp.int32)
     node_in_slot = put(no_nodes, slot_of, level_nodes)
-    table_cells = 1 << 17 if plan.on_cpu else 1 << 25
+    table_cells = 1 << 19 if plan.on_cpu else 1 << 25
 
     def search_pass(first: Array, nodes: Nodes) -> Nodes:
         node = window(node_in_slot, first, shape.slots)
@@ -84,7 +84,8 @@ def _search(
         judge = judge_of(plan, rules, nodes, node, addends.weight is not None)
 
         def count(group: Array, code_count: int) -> Sums:
-            return _count(plan, shape, columns, group, code_count, slot, addends, used, rows)
+            sizes = code_count, used, rows.stop, judge.least_rows[0] > 1
+            return _count(plan, shape, columns, group, slot, addends, *sizes)
 
         def search_numbers(best: Array, group: Array) -> tuple[Array, None]:
             cells = count(group, plan.numeric_codes)
@@ -112,15 +113,16 @@ def _count(
     shape: DenseShape,
     columns: Columns,
     group: Array,
-    code_count: int,
     slot: Array,
     addends: Addends,
+    code_count: int,
     used_slots: Array,
-    rows: Rows,
+    used_rows: Array,
+    needs_rows: Array,
 ) -> Sums:
     """Sums over [columns, codes, slots]."""
 
-    def tally(addend: Array | None, label: Array | None = None) -> Array:
+    def tally(addend: Array | None, label: Array | None = None, is_needed: Any = True) -> Array:
         keys, per_slot = slot, 1
         if label is not None:
             per_slot = plan.class_count
@@ -132,21 +134,22 @@ def _count(
             addend,
             key_count=shape.slots * per_slot,
             code_count=code_count,
-            used_keys=used_slots * per_slot,
-            used_rows=rows.stop,
+            used_keys=used_slots * per_slot * is_needed,
+            used_rows=used_rows * is_needed,
             backend=plan.backend,
         )
         table = table if plan.axis is None else lax.psum(table, plan.axis)
         return table.transpose(0, 2, 1).reshape(len(group), code_count, shape.slots, per_slot)
 
     if plan.is_regression:
-        weight = None if addends.weight is None else tally(addends.weight)[..., 0]
-        return Sums(tally(None)[..., 0], weight, tally(addends.target))
-    classes = tally(addends.weight, addends.label)
-    weight = classes.sum(-1, dtype=classes.dtype)
+        weight, parts = tally(addends.weight)[..., 0], tally(addends.target)
+    else:
+        classes = tally(addends.weight, addends.label)
+        weight, parts = classes.sum(-1, dtype=classes.dtype), classes[..., 1:]
     if addends.weight is None:
-        return Sums(weight, None, classes[..., 1:])
-    return Sums(tally(None)[..., 0], weight, classes[..., 1:])
+        return Sums(weight, None, parts)
+    # Without a minimum of rows, it is enough to know which cells have any.
+    return Sums(jnp.maximum(tally(None, None, needs_rows)[..., 0], weight > 0), weight, parts)
 
 
 def _best_cuts(

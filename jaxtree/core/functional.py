@@ -148,7 +148,7 @@ def grow_tree(
         shape = DenseShape(min(most_leaves, 64), most_leaves, UNLIMITED)
         growth = grow_dense(plan, shape, rules, columns, targets, growth, until)
     else:
-        growth, order = sort_rows(plan, columns, growth)
+        growth, order = sort_rows(plan, columns, growth, at_root=True)
         growth, _ = grow_sorted(plan, rules, columns, targets, growth, order, until)
     return jax.tree.map(lambda array: array[:capacity], as_tree(growth.nodes))
 

@@ -16,7 +16,7 @@ from jaxtyping import Int32
 from jaxtree.core.candidates import (
     LAST_CODE,
     Candidate,
-    best_in_runs,
+    TIE,
     first_tied_for_best,
     offer,
 )
@@ -87,7 +87,9 @@ def search_levels(
             (own, (code == GAP).astype(jnp.int32)), plan.backend, starts=starts
         )
         merit = merit_of(plan, rules, judge, feature, left, is_allowed, has_gaps, passed_gaps > 0)
-        winner = best_in_runs(merit, jnp.zeros(size, jnp.int32), run_start, plan.backend)
+        top = take(jnp.zeros(size, jnp.int64).at[run_start].max(merit), run_start)
+        tied = jnp.where(merit >= top - TIE, here, size)
+        winner = take(jnp.full(size, size, jnp.int32).at[run_start].min(tied), run_start)
         merit = take(merit, winner)
         gaps_go_left = merit & 1 == 1
         bound = jnp.where(gaps_go_left, LAST_CODE, GAP)

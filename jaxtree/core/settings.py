@@ -9,6 +9,7 @@ from jaxtyping import Float64, Int32, Integer
 from jaxtree.kernels.backend import Backend
 
 GAP = 0  # the code of a missing value, which sorts before all others
+FEW_CODES = 8  # the codes of `Columns.few_valued` lie below this
 UNLIMITED = 2**31 - 1
 
 
@@ -22,6 +23,8 @@ class Columns(NamedTuple):
     features: Int32[Array, " columns"]
     # Strictly increasing stand-ins for the codes' values, between which random cuts are drawn.
     code_positions: Float64[Array, "columns codes"] | None = None
+    # Numeric columns, left out of `numeric`, that the sorted scan counts instead of sorting.
+    few_valued: Int32[Array, " few"] | None = None
 
 
 class Targets(NamedTuple):

@@ -15,22 +15,32 @@ from jaxtree.core.candidates import (
     LAST_CODE,
     NO_CUT,
     Candidate,
-    best_in_runs,
+    TIE,
     best_of_features,
-    better,
-    offer,
 )
 from jaxtree.core.criteria import Sums
 from jaxtree.core.cuts import is_drawn_cut, judge_of, numeric_merit
+from jaxtree.core.dense_scan import DenseShape, search_dense
 from jaxtree.core.growth import Frontier, Growth, close_level, in_groups, is_growing, open_level
 from jaxtree.core.levels import Cells, search_levels, window_size
 from jaxtree.core.nodes import Nodes, is_right_child
-from jaxtree.core.rows import RowBlock, Rows
-from jaxtree.core.settings import GAP, Columns, Plan, Rules, Targets
+from jaxtree.core.rows import RowBlock, Rows, rows_in_place
+from jaxtree.core.settings import FEW_CODES, GAP, Columns, Plan, Rules, Targets
 from jaxtree.core.totals import Addends, row_parts
-from jaxtree.kernels.blocks import along, block_dividing, positions, put, take
+from jaxtree.kernels.blocks import (
+    along,
+    block_dividing,
+    for_blocks,
+    positions,
+    put,
+    put_window,
+    take,
+    where,
+    window,
+)
+from jaxtree.kernels.segments import identity, reduce_by_key
 from jaxtree.kernels.scans import running_sums
-from jaxtree.kernels.sorting import entry_code, entry_row, sort_entries
+from jaxtree.kernels.sorting import entry_code, entry_row, pack_entry, entry_sorter
 
 
 class Order(NamedTuple):
@@ -40,7 +50,7 @@ class Order(NamedTuple):
     sheet of its depth's parity and writes the other.
     """
 
-    entries: Int64[Array, "2 lanes rows+1"]
+    entries: Int64[Array, "lanes 2 rows+1"]
     row_count: Array
 
 
@@ -57,21 +67,26 @@ class _Leader(NamedTuple):
     feature: Array  # as a lane, since lanes keep the features' order
 
 
-def sort_rows(plan: Plan, columns: Columns, growth: Growth) -> tuple[Growth, Order]:
+def sort_rows(plan: Plan, columns: Columns, growth: Growth, at_root: bool) -> tuple[Growth, Order]:
     nodes, level, node_of_row = growth
-    group_count = len(nodes.left)
-    is_active = node_of_row >= 0
-    group = jnp.where(
-        is_active, jnp.maximum(take(nodes.legacy.parent, node_of_row), 0), group_count - 1
-    )
-    sizes = jnp.zeros(group_count, jnp.int32).at[group].add(1)
-    facts = nodes.facts._replace(first=running_sums(sizes, plan.backend) - sizes)
-    code_count = max(plan.numeric_codes, plan.level_codes)
-    lanes = _layout(plan, columns).lane_columns
-    sheet = sort_entries(columns.codes, lanes, group, code_count, group_count, plan.backend)
-    entries = jnp.broadcast_to(jnp.pad(sheet, ((0, 0), (0, 1))), (2, len(lanes), len(group) + 1))
-    order = Order(entries, is_active.sum(dtype=jnp.int32))
-    return Growth(nodes._replace(facts=facts), level, node_of_row), order
+    is_active, groups, group_count = node_of_row >= 0, None, len(nodes.left)
+    if not at_root:
+        parent = jnp.maximum(take(nodes.legacy.parent, node_of_row), 0)
+        groups = jnp.where(is_active, parent, group_count - 1)
+        sizes = reduce_by_key(
+            "add", jnp.zeros(group_count, jnp.int32), jnp.where(is_active, parent, -1), 1, plan.backend, (0, level.start + 1)
+        )
+        first = running_sums(sizes, plan.backend) - sizes
+        nodes = nodes._replace(facts=nodes.facts._replace(first=first))
+    after_all = max(plan.numeric_codes, plan.level_codes)
+    sort = entry_sorter(groups, after_all + 1, group_count, plan.backend)
+
+    def fill_lane(column: Array) -> Array:
+        entries = sort(jnp.where(is_active, columns.codes[column].astype(jnp.int32), after_all))
+        return jnp.broadcast_to(jnp.pad(entries, (0, 1)), (2, len(entries) + 1))
+
+    entries = lax.map(fill_lane, _layout(plan, columns).lane_columns)
+    return Growth(nodes, level, node_of_row), Order(entries, is_active.sum(dtype=jnp.int32))
 
 
 def grow_sorted(
@@ -101,6 +116,8 @@ def grow_sorted(
         if len(columns.numeric):
             best = _search_numbers(plan, rules, columns, layout, frontier, order, sheet, rows)
             nodes = nodes._replace(best=best)
+        if columns.few_valued is not None:
+            nodes = _search_few_valued(plan, rules, columns, frontier, nodes)
         if len(columns.categorical):
             nodes = _search_sets(plan, rules, columns, layout, frontier, nodes, order, sheet, rows)
         return close_level(
@@ -128,8 +145,8 @@ def _layout(plan: Plan, columns: Columns) -> _Layout:
 
 
 def _read(entries: Array, sheet: Array, lane: Any, lanes: int, first: Array, size: int) -> Array:
-    start = (sheet, jnp.asarray(lane, jnp.int32), first)
-    return lax.dynamic_slice(entries, start, (1, lanes, size), allow_negative_indices=False)[0]
+    start = (jnp.asarray(lane, jnp.int32), sheet, first)
+    return lax.dynamic_slice(entries, start, (lanes, 1, size), allow_negative_indices=False)[:, 0]
 
 
 def _partition(
@@ -179,8 +196,8 @@ def _partition(
 def _write(entries: Array, sheet: Array, lane: Array, target: Array, moved: Array) -> Array:
     """Put each lane's entries at their targets. A negative target drops its entry."""
     if entries.size >= 2**31:
-        return put(entries, (sheet, positions(lane, len(target))[:, None], target), moved)
-    start = (sheet * entries.shape[1] + positions(lane, len(target)))[:, None] * entries.shape[2]
+        return put(entries, (positions(lane, len(target))[:, None], sheet, target), moved)
+    start = (2 * positions(lane, len(target)) + sheet)[:, None] * entries.shape[2]
     flat = put(entries.ravel(), jnp.where(target >= 0, start + target, -1), moved)
     return flat.reshape(entries.shape)
 
@@ -195,11 +212,17 @@ def _search_numbers(
     sheet: Array,
     rows: Rows,
 ) -> Array:
-    (nodes, _, node_of_row), addends = frontier.growth, frontier.addends
+    (nodes, level, node_of_row), addends = frontier.growth, frontier.addends
     size, (group_count, group_size) = layout.block_size, layout.numeric_groups.shape
 
-    def search_block(block: RowBlock, state: tuple[Array, Any]) -> tuple[Array, Any]:
-        best, carried = state
+    live = jnp.int32(0), frontier.open_count
+
+    def slots(block: RowBlock) -> Array:
+        node = block.nodes(node_of_row)
+        return jnp.where(node >= 0, take(nodes.facts.slot, node), -1)
+
+    def search_block(block: RowBlock, state: tuple[_Leader, Array, Any]) -> Any:
+        leaders, top_merit, carried = state
         node, here = block.nodes(node_of_row), positions(block.first, size)
         judge = judge_of(plan, rules, nodes, node, addends.weight is not None)
         offset = here - take(nodes.facts.first, node)
@@ -209,17 +232,17 @@ def _search_numbers(
             first_lane, column, carried = group
             lane = positions(first_lane, group_size)[:, None]
             feature = take(columns.features, column)[:, None]
-            entries = _read(order.entries, sheet, first_lane, group_size, block.first, size + 1)
-            code, following = entry_code(entries[:, :-1]), entry_code(entries[:, 1:])
+            entries, following = _read_pairs(order, sheet, first_lane, group_size, block)
+            code = entry_code(entries)
             running, gaps, carried = _sums_so_far(
-                plan, addends, entries[:, :-1], offset, carried, plan.has_gaps
+                plan, addends, entries, offset, carried, plan.has_gaps
             )
             is_allowed = ((code != following) | is_last) & (code != GAP)
             if columns.code_positions is not None:
                 start = here - offset
                 ends = start + (0 if gaps is None else gaps.rows), start + judge.total.rows - 1
                 lowest, highest = (
-                    entry_code(take(order.entries, sheet, lane, end)) for end in ends
+                    entry_code(take(order.entries, lane, sheet, end)) for end in ends
                 )
                 following = jnp.where(is_last, code, following)
                 places = (
@@ -228,21 +251,75 @@ def _search_numbers(
                 )
                 is_allowed &= is_drawn_cut(judge, feature, *places)
             merit = numeric_merit(plan, rules, judge, feature, running, gaps, is_allowed)
-            return better(leader, best_of_features(_Leader(merit, lane))), carried
+            found = best_of_features(_Leader(merit, lane))
+            return where(found.merit > leader.merit + TIE, found, leader), carried
 
-        nobody = _Leader(jnp.full(size, NO_CUT, jnp.int64), jnp.zeros(size, jnp.int32))
         groups = (positions(0, group_count) * group_size, layout.numeric_groups, carried)
-        (merit, lane), carried = lax.scan(search_group, nobody, groups)
-        local = positions(0, size)
-        run_start = jnp.where(node >= 0, jnp.maximum(local - offset, 0), local)
-        is_winner = best_in_runs(merit, lane, run_start, plan.backend) == local
-        low, high = (entry_code(take(order.entries, sheet, lane, here + step)) for step in (0, 1))
-        feature = take(columns.features, take(layout.lane_columns, lane))
-        found = Candidate(merit, feature, low, jnp.where(is_last, LAST_CODE, high))
-        return offer(best, jnp.where(is_winner, node, -1), found)[0], carried
+        leader, carried = lax.scan(search_group, _no_leaders(size), groups)
+        top_merit = reduce_by_key("max", top_merit, slots(block), leader.merit, plan.backend, live)
+        return put_window(leaders, block.first, leader), top_merit, carried
 
+    most_slots = len(node_of_row) // 2 + 1
     carried = _nothing_carried(plan, addends, (group_count, group_size), plan.has_gaps)
-    return rows.for_each_block(search_block, (nodes.best, carried))[0]
+    start = _no_leaders(len(node_of_row)), jnp.zeros(most_slots, jnp.int64), carried
+    leaders, top_merit, _ = rows.for_each_block(search_block, start)
+
+    def break_ties(block: RowBlock, winners: Array) -> Array:
+        slot, leader = slots(block), window(leaders, block.first, size)
+        slot = jnp.where(leader.merit >= take(top_merit, slot) - TIE, slot, -1)
+        rank = pack_entry(leader.feature, positions(block.first, size))
+        return reduce_by_key("min", winners, slot, rank, plan.backend, live)
+
+    winners = rows.for_each_block(break_ties, jnp.full(most_slots, identity("min", jnp.int64)))
+
+    def record(first: Array, best: Array) -> Array:
+        facts = window(nodes.facts, first, plan.node_block)
+        winner = take(winners, facts.slot)
+        lane, place = entry_code(winner), entry_row(winner)
+        is_open = (facts.slot >= 0) & (positions(first, plan.node_block) < level.stop)
+        low, high = (entry_code(take(order.entries, lane, sheet, place + step)) for step in (0, 1))
+        found = Candidate(
+            merit=jnp.where(is_open, take(leaders.merit, place), NO_CUT),
+            feature=take(columns.features, take(layout.lane_columns, lane)),
+            low=low,
+            high=jnp.where(place + 1 == facts.first + facts.rows, LAST_CODE, high),
+        )
+        return put_window(best, first, found.packed())
+
+    return for_blocks(level.start, level.stop, plan.node_block, record, nodes.best)
+
+
+def _no_leaders(size: int) -> _Leader:
+    return _Leader(jnp.full(size, NO_CUT, jnp.int64), jnp.zeros(size, jnp.int32))
+
+
+def _read_pairs(
+    order: Order, sheet: Array, lane: Array, lanes: int, block: RowBlock
+) -> tuple[Array, Array]:
+    """A block's entries, and the code that follows each."""
+    # XLA does not vectorise a loop that takes both from one wider slice.
+    entries, following = (
+        _read(order.entries, sheet, lane, lanes, block.first + step, block.size) for step in (0, 1)
+    )
+    return entries, entry_code(following)
+
+
+def _search_few_valued(
+    plan: Plan, rules: Rules, columns: Columns, frontier: Frontier, nodes: Nodes
+) -> Nodes:
+    """Counting a few values is cheaper than keeping them in order, at any depth."""
+    node_of_row = frontier.growth.node_of_row
+    slots = max(4, min(len(node_of_row) // 64, (1 << 15) // plan.channels))
+    return search_dense(
+        plan.replace(numeric_codes=FEW_CODES),
+        DenseShape(slots, len(node_of_row), len(nodes.left)),
+        rules,
+        columns._replace(
+            numeric=jnp.asarray(columns.few_valued), categorical=columns.categorical[:0]
+        ),
+        frontier._replace(growth=frontier.growth._replace(nodes=nodes)),
+        rows_in_place(node_of_row, plan.backend),
+    )
 
 
 def _search_sets(
@@ -268,15 +345,13 @@ def _search_sets(
             cells, cell_count, carried = state
             node = block.nodes(frontier.growth.node_of_row)
             offset = positions(block.first, size) - take(nodes.facts.first, node)
-            entries = _read(order.entries, sheet, lane, 1, block.first, size + 1)
-            running, _, carried = _sums_so_far(
-                plan, addends, entries[:, :-1], offset, carried, False
-            )
+            entries, following = _read_pairs(order, sheet, lane, 1, block)
+            running, _, carried = _sums_so_far(plan, addends, entries, offset, carried, False)
             code = entry_code(entries[0])
             is_last = offset + 1 == take(nodes.facts.rows, node)
-            ends = (node >= 0) & (is_last | (code[:-1] != code[1:]))
+            ends = (node >= 0) & (is_last | (code != following[0]))
             counts = running_sums(ends.astype(jnp.int32), plan.backend, carried=cell_count)
-            found = Cells(node, code[:-1], jax.tree.map(lambda sums: sums[0], running))
+            found = Cells(node, code, jax.tree.map(lambda sums: sums[0], running))
             return put(cells, jnp.where(ends, counts - 1, -1), found), counts[-1], carried
 
         start = cells, jnp.int32(0), _nothing_carried(plan, addends, (1,), False)

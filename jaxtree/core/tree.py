@@ -40,7 +40,7 @@ class Tree:
     n_node_samples: Int32[Any, " nodes"]
     weighted_n_node_samples: Float64[Any, " nodes"]
     unshrunk_value: Float64[Any, "nodes outputs"] | None = None  # `value` before any shrinkage
-    # From a finite threshold to the nearest training value above it. Unused at other nodes.
+    # From a finite threshold to the nearest training value above it. 0 at other nodes.
     threshold_margin: Float64[Any, " nodes"] | None = None
 
     @property
@@ -103,6 +103,7 @@ def keep_splits(tree: Tree, is_kept: Bool[ArrayLike, " nodes"]) -> Tree:
         missing_go_to_left=tree.missing_go_to_left & is_split,
         level_set=tree.level_set * is_split[:, None],
         n_node_samples=tree.n_node_samples * is_used,
+        threshold_margin=jax.tree.map(lambda margin: margin * is_split, tree.threshold_margin),
     )
 
 

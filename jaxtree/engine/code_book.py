@@ -20,9 +20,10 @@ class CodeBook(NamedTuple):
     wide: dict[int, ColumnBins]  # instead, for the columns that float64 cannot hold
 
     @classmethod
-    def of(cls, columns: list[ColumnBins], wide: dict[int, ColumnBins]) -> "CodeBook":
-        most = max(len(bins.upper) for bins in (*columns, *wide.values()))
-        bounds = np.full((2, len(columns), 1 + most), np.nan)
+    def of(
+        cls, columns: list[ColumnBins], wide: dict[int, ColumnBins], code_count: int
+    ) -> "CodeBook":
+        bounds = np.full((2, len(columns), code_count), np.nan)
         for index, bins in enumerate(columns):
             bounds[:, index, 1 : len(bins.upper) + 1] = bins
         return cls(bounds[0], bounds[1], wide)

@@ -12,7 +12,14 @@ from jaxtree.core import binning
 from jaxtree.core.binning import ColumnBins
 from jaxtree.engine.code_book import CodeBook
 from jaxtree.engine.pieces import map_pieces, padded_block
-from jaxtree.engine.placement import BY_ROW, BY_ROW_OF_COLUMNS, Placement, on_mesh, together
+from jaxtree.engine.placement import (
+    BY_ROW,
+    BY_ROW_OF_COLUMNS,
+    Placement,
+    on_mesh,
+    to_host,
+    together,
+)
 from jaxtree.inputs.tables import Piece, Table, find_gaps
 from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.blocks import block_dividing, bucket, positions, round_up, take
@@ -37,6 +44,7 @@ class CodedTable(NamedTuple):
     book: CodeBook
     numeric_codes: int
     level_codes: int
+    top_codes: np.ndarray  # by column; an upper bound
 
 
 def survey_table(table: Table, placement: Placement) -> Survey:
@@ -60,9 +68,11 @@ def code_table(
     wide = {index: _wide_bins(table, placement, index, max_bins) for index in survey.wide}
     coder = _Coder(table, placement, survey.dtype, wide)
     if max_bins is None:
-        codes, book, top_code = coder.ranked()
+        codes, book, top_codes = coder.ranked()
     else:
-        codes, book, top_code = coder.binned(max_bins, code_type(max(max_bins + 1, level_codes)))
+        codes, book, top_codes = coder.binned(max_bins, code_type(max(max_bins + 1, level_codes)))
+    top_codes[list(wide)] = [len(bins.upper) for bins in wide.values()]
+    top_code = int(top_codes[~table.schema.is_categorical].max(initial=0))
     numeric_codes = min(
         bucket(top_code + 1, 4), round_up(top_code + 1, 8) if top_code < 32 else 2**31
     )
@@ -73,7 +83,7 @@ def code_table(
     if isinstance(codes, np.ndarray):
         blocks = np.split(codes, len(placement.shares), axis=1)
         codes = placement.join(jax.device_put(blocks, [share.device for share in placement.shares]))
-    return CodedTable(codes, book, numeric_codes, level_codes)
+    return CodedTable(codes, book, numeric_codes, level_codes, top_codes)
 
 
 def code_type(code_count: int) -> np.dtype:
@@ -101,7 +111,6 @@ class _Coder:
         self.table, self.placement, self.dtype, self.wide = table, placement, dtype, wide
         self.is_precoded = table.schema.is_categorical
         self.is_precoded[list(wide)] = True
-        self.top_wide_code = max((len(bins.upper) for bins in wide.values()), default=0)
 
     def values_of(self, piece: Piece) -> Any:
         values = piece.values.astype(self.dtype, copy=bool(self.wide))
@@ -112,13 +121,12 @@ class _Coder:
             )
         return values
 
-    def ranked(self) -> tuple[Any, CodeBook, int]:
+    def ranked(self) -> tuple[Any, CodeBook, np.ndarray]:
         table, placement = self.table, self.placement
         if placement.backend is not Backend.CPU or placement.is_shared:
-            values, _ = self._fill(_write_values, self.dtype, np.nan, ())
+            values, _ = self._fill(_as_values, self.dtype, np.nan, ())
             codes, distinct, top = _rank(placement.mesh, values, self.is_precoded)
-            top_code = max(int(top.addressable_data(0)), self.top_wide_code)
-            return codes, CodeBook(distinct, distinct, self.wide), top_code
+            return codes, CodeBook(distinct, distinct, self.wide), np.array(to_host(top))
 
         values = self.values_of(table.piece(0, table.row_count)).T
         codes = np.zeros((table.column_count, placement.slot_count), np.int32)
@@ -132,19 +140,24 @@ class _Coder:
         for index, (_, start, stop) in reversed(list(enumerate(placement.shares))[1:]):
             first = index * placement.capacity
             codes[:, first : first + stop - start] = codes[:, start:stop]
-        top_code = int(np.concatenate(tops)[~self.is_precoded].max(initial=self.top_wide_code))
-        return codes, CodeBook(distinct, distinct, self.wide), top_code
+        return codes, CodeBook(distinct, distinct, self.wide), np.concatenate(tops)
 
-    def binned(self, max_bins: int, dtype: np.dtype) -> tuple[Any, CodeBook, int]:
+    def binned(self, max_bins: int, dtype: np.dtype) -> tuple[Any, CodeBook, np.ndarray]:
         columns, is_listed = self._bins_from_sample(max_bins)
         while True:
             edges = binning.edge_table(columns, max_bins, self.dtype)
             is_precoded = self.is_precoded if self.is_precoded.any() else None
-            arguments = edges, is_precoded, is_listed if is_listed.any() else None
-            codes, missed = self._fill(_write_codes, dtype, 0, arguments)
+            listed = None
+            if is_listed.any():
+                listed = (
+                    is_listed,
+                    ordered_bits(CodeBook.of(columns, {}, edges.shape[1]).upper.astype(self.dtype)),
+                )
+            arguments = edges, is_precoded, listed
+            codes, missed = self._fill(_as_codes, dtype, 0, arguments)
             if not is_listed.any() or not self._add_missed_values(columns, missed, max_bins):
-                top_code = max(self.top_wide_code, *(len(bins.upper) for bins in columns))
-                return codes, CodeBook.of(columns, self.wide), top_code
+                top_codes = np.array([len(bins.upper) for bins in columns])
+                return codes, CodeBook.of(columns, self.wide, edges.shape[1]), top_codes
             is_listed[:] = False
 
     def _bins_from_sample(self, max_bins: int) -> tuple[list[ColumnBins], np.ndarray]:
@@ -200,9 +213,9 @@ class _Coder:
         return any(everyone)
 
     def _fill(
-        self, write: Callable[..., Any], dtype: np.dtype, fill: Any, arguments: Any
+        self, convert: Callable[..., Any], dtype: np.dtype, fill: Any, arguments: Any
     ) -> tuple[Array, list[Any]]:
-        """Write each piece into its device's block. Also returns what `write` said of each."""
+        """Write each piece into its device's block. Also returns what `convert` said of each."""
         table, placement = self.table, self.placement
         is_resident = isinstance(table.piece(0, 1).values, Array)
         cells = 1 << 29 if is_resident else 1 << 20 if placement.backend is Backend.CPU else 1 << 23
@@ -215,9 +228,8 @@ class _Coder:
             device, first, _ = placement.shares[index]
             values, by_column = padded_block(self.values_of(table.piece(start, stop)), size)
             values = jax.device_put(values, device)
-            blocks[index], note = write(
-                blocks[index], values, np.int32(start - first), constants[index], by_column
-            )
+            piece, note = convert(values, constants[index], by_column, dtype)
+            blocks[index] = _write(blocks[index], piece, np.int32(start - first))
             notes.append(((start, stop), note))
             if count % 8 == 7:  # or uploads would pile up ahead of the device
                 blocks[index].block_until_ready()
@@ -229,22 +241,29 @@ def _statistics(sample: Array, levels: Any) -> Array:
     return binning.order_statistics(jnp.sort(sample.T, axis=1, stable=False), levels)
 
 
-@jax.jit(static_argnums=4, donate_argnums=0)
-def _write_values(block: Array, values: Array, first: Array, _: Any, by_column: bool) -> Any:
-    return lax.dynamic_update_slice_in_dim(block, values if by_column else values.T, first, 1), None
+@jax.jit(donate_argnums=0)
+def _write(block: Array, piece: Array, first: Array) -> Array:
+    """Apart from the coding, which XLA would neither vectorise nor thread if the two were fused."""
+    return lax.dynamic_update_slice_in_dim(block, piece, first, 1)
 
 
-@jax.jit(static_argnums=4, donate_argnums=0)
-def _write_codes(block: Array, values: Array, first: Array, bins: Any, by_column: bool) -> Any:
-    edges, is_precoded, is_listed = bins
+@jax.jit(static_argnums=(2, 3))
+def _as_values(values: Array, _: Any, by_column: bool, dtype: np.dtype) -> Any:
+    return values if by_column else values.T, None
+
+
+@jax.jit(static_argnums=(2, 3))
+def _as_codes(values: Array, bins: Any, by_column: bool, dtype: np.dtype) -> Any:
+    edges, is_precoded, listed = bins
     values = values if by_column else values.T
     codes, is_missed = code_by_edges(values, edges), None
-    if is_listed is not None:
-        listed = take(edges, positions(0, len(edges))[:, None], codes - 1)
-        is_missed = is_listed & ((codes > 0) & (ordered_bits(values) != listed)).any(axis=1)
+    if listed is not None:
+        is_listed, value_of_code = listed
+        expected = take(value_of_code, positions(0, len(edges))[:, None], codes)
+        is_missed = is_listed & ((codes > 0) & (ordered_bits(values) != expected)).any(axis=1)
     if is_precoded is not None:
         codes = jnp.where(is_precoded[:, None], jnp.nan_to_num(values).astype(jnp.int32), codes)
-    return lax.dynamic_update_slice_in_dim(block, codes.astype(block.dtype), first, 1), is_missed
+    return codes.astype(dtype), is_missed
 
 
 @jax.jit(static_argnums=0)
@@ -259,7 +278,7 @@ def _rank(mesh: Any, values: Array, is_precoded: Array) -> tuple[Array, Array, A
         return lax.all_to_all(codes, mesh.axis_names, 1, 0, tiled=True)[: len(values)], distinct
 
     codes, distinct = on_mesh(mesh, rank, BY_ROW_OF_COLUMNS, (BY_ROW_OF_COLUMNS, BY_ROW))(values)
-    top = jnp.where(is_precoded[:, None], 0, codes).max()
+    top = codes.max(axis=1)
     return (
         jnp.where(is_precoded[:, None], jnp.nan_to_num(values).astype(jnp.int32), codes),
         distinct,

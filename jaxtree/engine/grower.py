@@ -13,7 +13,7 @@ from jaxtree.core.dense_scan import fits_dense
 from jaxtree.core.growth import Growth
 from jaxtree.core.nodes import Level, Nodes, as_tree
 from jaxtree.core.routing import Routes, code_routes
-from jaxtree.core.settings import UNLIMITED, Columns, Plan, Rules, Targets
+from jaxtree.core.settings import FEW_CODES, UNLIMITED, Columns, Plan, Rules, Targets
 from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
 from jaxtree.engine import stages
 from jaxtree.engine.best_first import best_first_splits
@@ -82,11 +82,11 @@ class Grower:
                     mesh, plan, dense, rules, self.columns, targets, growth, until
                 )
             else:
-                columns = self._columns_by_feature
+                columns = self._sorted_columns
                 if order is None:
                     weighted = targets.weight is not None
                     growth, order = stages.begin_sorted(
-                        mesh, plan, self._sorted_capacity(level), weighted, rules, columns, growth
+                        mesh, plan, self._sorted_capacity(level), weighted, dense is None, rules, columns, growth
                     )
                 growth, order = stages.sorted_levels(
                     mesh, plan, rules, columns, targets, growth, order, until
@@ -114,10 +114,16 @@ class Grower:
         return stages.leaves(self.mesh, self.plan, routes, self.table.codes, is_chosen)
 
     @functools.cached_property
-    def _columns_by_feature(self) -> Columns:
-        return (
-            self.columns if self.mesh is None else stages.spread_features(self.mesh, self.columns)
-        )
+    def _sorted_columns(self) -> Columns:
+        if self.mesh is not None:
+            return stages.spread_features(self.mesh, self.columns)
+        numeric = np.asarray(self.columns.numeric)
+        is_few = self.table.top_codes[numeric] < FEW_CODES
+        is_worth_compiling = self.plan.row_capacity > 4096 and 4 * is_few.sum() >= len(numeric) > 4
+        if not (self.plan.on_cpu and is_worth_compiling):
+            return self.columns
+        is_few[0] = False  # one lane lists the rows
+        return self.columns._replace(numeric=numeric[~is_few], few_valued=numeric[is_few])  # type: ignore[arg-type]
 
     def _sorted_capacity(self, level: Level) -> int:
         if self.layout.sorted_capacity is None:

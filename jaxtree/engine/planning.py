@@ -55,7 +55,7 @@ def plan_layout(
         dense, capacity = DenseShape(dense.slots, room // 2, room + 2), 0
     table_cells = dense.slots * max(plan.numeric_codes, plan.level_codes) * plan.channels
     dense_bytes = dense.capacity * node_bytes + placement.capacity * _row_bytes(is_plain)
-    dense_bytes += 48 * max(table_cells, 1 << 17 if plan.on_cpu else 1 << 25)
+    dense_bytes += 48 * max(table_cells, 1 << 19 if plan.on_cpu else 1 << 25)
     require_memory(dense_bytes * sharing, job, ADVICE, placement.device)
     return Layout(
         dense, capacity or None, dense_bytes + (needs_sorted and capacity > 0) * sorted_bytes
@@ -69,7 +69,7 @@ def _dense_shape(plan: Plan, rows: int) -> DenseShape | None:
         return None
     cells = max(plan.numeric_codes, plan.level_codes) * plan.channels
     if plan.on_cpu:
-        slots = _power_below(min(max(rows // (16 * codes), 4), 1024, max(2, (1 << 21) // cells)))
+        slots = _power_below(min(max(rows // (32 * codes), 4), 1024, max(2, (1 << 21) // cells)))
         # Nanoseconds for one column: counting and searching one node, and one sorted level.
         node_cost = 0.7 * rows / slots + codes * (3 + plan.channels)
         widest = _power_below(int(2 * rows * (4 + plan.channels) / node_cost))

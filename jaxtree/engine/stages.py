@@ -19,10 +19,10 @@ from jaxtree.core.sorted_scan import Order, grow_sorted, sort_rows
 from jaxtree.core.tallies import find_leaves, tally_leaves
 from jaxtree.engine.placement import AXIS, BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE, on_mesh
 
-COLUMNS_BY_ROW: Any = Columns(BY_ROW_OF_COLUMNS, *[EVERYWHERE] * 4)  # type: ignore[arg-type]
-COLUMNS_BY_FEATURE: Any = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW, BY_ROW)  # type: ignore[arg-type]
+COLUMNS_BY_ROW: Any = Columns(BY_ROW_OF_COLUMNS, *[EVERYWHERE] * 5)  # type: ignore[arg-type]
+COLUMNS_BY_FEATURE: Any = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW, BY_ROW, EVERYWHERE)  # type: ignore[arg-type]
 GROWTH_BY_ROW: Any = Growth(EVERYWHERE, EVERYWHERE, BY_ROW)  # type: ignore[arg-type]
-ORDER_BY_FEATURE: Any = Order(BY_ROW_OF_COLUMNS, EVERYWHERE)  # type: ignore[arg-type]
+ORDER_BY_FEATURE: Any = Order(BY_ROW, EVERYWHERE)  # type: ignore[arg-type]
 
 
 @jax.jit(static_argnums=(0, 1, 2))
@@ -52,19 +52,20 @@ def dense_levels(
     return step(rules, columns, targets, growth, until_depth)
 
 
-@jax.jit(static_argnums=(0, 1, 2, 3))
+@jax.jit(static_argnums=(0, 1, 2, 3, 4))
 def begin_sorted(
     mesh: Mesh | None,
     plan: Plan,
     capacity: int,
     weighted: bool,
+    at_root: bool,
     rules: Rules,
     columns: Columns,
     growth: Growth,
 ) -> tuple[Growth, Order]:
     def step(rules: Rules, columns: Columns, growth: Growth) -> tuple[Growth, Order]:
         nodes = with_capacity(plan, rules, growth.nodes, capacity, weighted)
-        return sort_rows(plan, columns, growth._replace(nodes=nodes))
+        return sort_rows(plan, columns, growth._replace(nodes=nodes), at_root)
 
     inputs = EVERYWHERE, COLUMNS_BY_FEATURE, EVERYWHERE
     return on_mesh(mesh, step, inputs, (EVERYWHERE, ORDER_BY_FEATURE))(rules, columns, growth)

@@ -18,7 +18,7 @@ from jaxtree.inputs.targets import check_length
 from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.blocks import positions, put, take
 from jaxtree.kernels.hashing import mix
-from jaxtree.kernels.sorting import entry_code, entry_row, sort_entries
+from jaxtree.kernels.sorting import entry_code, entry_row, entry_sorter
 
 DEFAULT_FOLD_COUNT = 10
 CV = [
@@ -148,30 +148,29 @@ def _fold_numbers(
     def number(labels: Array, is_row: Array, count: Array, shuffle: Array) -> Array:
         size, strata = len(labels), max(class_count, 1)
         stratum = jnp.where(is_row, labels.astype(jnp.int32) if class_count else 0, strata)
-        only = jnp.zeros(1, jnp.int32)
-        entries = sort_entries(
-            stratum[None], only, jnp.zeros_like(stratum), strata + 1, 1, backend
-        )[0]
+        entries = entry_sorter(None, strata + 1, 1, backend)(stratum)
         stratum, row, place = entry_code(entries), entry_row(entries), positions(0, size)
         count = count.astype(jnp.int32)
-        # Each run of `count` rows of a class goes to all the folds, from a random first one.
-        shuffled = lax.rem(
-            place + (mix(jnp.uint32(0), lax.div(place, count)) >> 8).astype(jnp.int32), count
-        )
-        fold = jnp.where(shuffle, shuffled, _unshuffled(stratum, row, strata, count))
+        bounds = jnp.searchsorted(stratum, positions(0, strata + 1)).astype(jnp.int32)
+        # Each whole run of `count` rows of a class goes to all the folds, from a random first one.
+        # The rows left over are dealt in turn, which keeps the folds' sizes even.
+        run_start = place - lax.rem(place - take(bounds, stratum), count)
+        is_whole = run_start + count <= take(bounds, stratum + 1)
+        turn = is_whole * (mix(jnp.uint32(0), run_start) >> 8).astype(jnp.int32)
+        shuffled = lax.rem(place + turn, count)
+        fold = jnp.where(shuffle, shuffled, _unshuffled(stratum, row, bounds, count))
         numbers = put(jnp.empty(size, jnp.int32), row, jnp.where(stratum < strata, fold, -1))
         return numbers if mesh is None else numbers.reshape(mesh.size, -1)[lax.axis_index(AXIS)]
 
     return on_mesh(mesh, number, EVERYWHERE, BY_ROW)(labels, is_row, count, shuffle)
 
 
-def _unshuffled(stratum: Array, row: Array, strata: int, count: Array) -> Array:
+def _unshuffled(stratum: Array, row: Array, bounds: Array, count: Array) -> Array:
     """`KFold` and `StratifiedKFold`'s folds, for rows in order of class.
 
     They line the classes up by first appearance and deal them out to settle each fold's share of
     each class. A class's rows then fill those shares in order.
     """
-    bounds = jnp.searchsorted(stratum, positions(0, strata + 1)).astype(jnp.int32)
     sizes, first_rows = jnp.diff(bounds), take(row, bounds[:-1])
     dealt_before = jnp.where(first_rows < first_rows[:, None], sizes, 0).sum(1, dtype=jnp.int32)
     share, extra, first = sizes // count, sizes % count, dealt_before % count
