@@ -16,14 +16,23 @@ import jax
 from benchmarks import gpu_jobs, growth_jobs, metric_jobs, scale_jobs, search_jobs
 from benchmarks.measuring import measure
 
-HEADER = "| Job | First call | Warm | Peak memory | Peers, warm | Ratio | Missed |\n" + "|---" * 7 + "|"
+HEADER = (
+    "| Job | First call | Warm | Peak memory | Peers, warm | Ratio | Missed |\n" + "|---" * 7 + "|"
+)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks", description="Time jaxtree beside its peers.")
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description="Time jaxtree beside its peers."
+    )
     parser.add_argument("pattern", nargs="?", default="", help="run the jobs whose names match")
     parser.add_argument(
-        "--table", nargs=2, action="append", default=[], metavar=("CSV", "TARGET"), help="also fit this file"
+        "--table",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("CSV", "TARGET"),
+        help="also fit this file",
     )
     parser.add_argument("--list", action="store_true", help="only name the jobs")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
@@ -45,7 +54,9 @@ def main() -> int:
         return 0
 
     has_gpu, has_missed = jax.default_backend() == "gpu", False
-    print(f"JAX {jax.__version__}, {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n\n{HEADER}")
+    print(
+        f"JAX {jax.__version__}, {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n\n{HEADER}"
+    )
     for job in (job for job in jobs if has_gpu or job.needs == "cpu"):
         command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--measure", job.name]
         environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if job.needs == "cpu" else {})
@@ -58,7 +69,9 @@ def main() -> int:
 
 def _cells(found: dict[str, Any]) -> str:
     peers = dict(sorted(found["peers"].items(), key=lambda peer: peer[1]))
-    ratio = f"{min(peers.values()) / found['warm']:.2f}".rstrip("0").rstrip(".") + "x" if peers else ""
+    ratio = (
+        f"{min(peers.values()) / found['warm']:.2f}".rstrip("0").rstrip(".") + "x" if peers else ""
+    )
     cells = [_time(found["first"]), _time(found["warm"]), f"{found['peak'] / 1e6:,.0f} MB"]
     cells += [", ".join(f"{name} {_time(seconds)}" for name, seconds in peers.items()), ratio]
     return " | ".join([*cells, "; ".join(found["misses"])])

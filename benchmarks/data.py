@@ -19,7 +19,7 @@ class Data(NamedTuple):
         return self.y.dtype.kind == "f"
 
     def quality(self, model: Any) -> float:
-        """Held-out accuracy, or in regression the rank correlation, which a long tail cannot sway."""
+        """Held-out accuracy, or in regression the rank correlation, which outliers cannot sway."""
         predicted = np.asarray(model.predict(self.X_test))
         if self.is_regression:
             return pd.Series(predicted).corr(pd.Series(self.y_test), method="spearman")

@@ -28,7 +28,7 @@ def xgboost(data: Data, X: Any, depth: int, trees: int = 1) -> dict[str, Any]:
 
         table = cupy.from_dlpack(X) if isinstance(X, jax.Array) else cupy.asarray(X)
         bins = peers.xgboost_bins(table, labels)
-        return [peers.xgboost_tree(data, bins, depth, "cuda") for _ in range(trees)][0]
+        return [peers.xgboost_tree(data, bins, depth, "cuda") for _ in range(trees)].pop()
 
     if not (peers.has("xgboost") and peers.has("cupy")):
         return {}
@@ -38,7 +38,9 @@ def xgboost(data: Data, X: Any, depth: int, trees: int = 1) -> dict[str, Any]:
     return {"XGBoost": fit}
 
 
-def fit(rows: int, depth: int | None, from_host: bool = False, portable: bool = False, **options: Any) -> Contest:
+def fit(
+    rows: int, depth: int | None, from_host: bool = False, portable: bool = False, **options: Any
+) -> Contest:
     if portable:
         backend.choose_backend = lambda device=None: (
             backend.Backend.CPU if device and device.platform == "cpu" else backend.Backend.XLA
@@ -47,7 +49,9 @@ def fit(rows: int, depth: int | None, from_host: bool = False, portable: bool = 
     X, y = data[:2] if from_host else on_card(data)
     model = jt.DecisionTreeClassifier(max_depth=depth, **options)
     most_bytes = data.X.nbytes * (1 if depth == 8 else 10)
-    return Contest(lambda: model.fit(X, y), xgboost(data, X, depth or 0), data.quality, 0.02, most_bytes)
+    return Contest(
+        lambda: model.fit(X, y), xgboost(data, X, depth or 0), data.quality, 0.02, most_bytes
+    )
 
 
 def search() -> Contest:
@@ -58,7 +62,9 @@ def search() -> Contest:
 
 
 def default_search() -> Contest:
-    return Contest(partial(jt.DecisionTreeClassifierCV().fit, *table("0.1% positives", 2 * 10**7)[:2]))
+    return Contest(
+        partial(jt.DecisionTreeClassifierCV().fit, *table("0.1% positives", 2 * 10**7)[:2])
+    )
 
 
 def huge_fit() -> Contest:
@@ -93,8 +99,12 @@ def confusion() -> Contest:
         from torchmetrics.functional.classification import binary_confusion_matrix
 
         actual, predicted = (torch.from_dlpack(array).long() for array in pair)
-        rivals["torchmetrics"] = lambda: binary_confusion_matrix(predicted, actual, validate_args=False).cpu()
-    return Contest(lambda: jt.metrics.confusion_matrix(*pair), rivals, lambda found: float(found[1, 0]))
+        rivals["torchmetrics"] = lambda: binary_confusion_matrix(
+            predicted, actual, validate_args=False
+        ).cpu()
+    return Contest(
+        lambda: jt.metrics.confusion_matrix(*pair), rivals, lambda found: float(found[1, 0])
+    )
 
 
 def nearest() -> Contest:
@@ -104,8 +114,12 @@ def nearest() -> Contest:
         import torch
 
         rows, pieces = torch.from_dlpack(X), torch.from_dlpack(queries).split(1000)
-        rivals["torch.cdist"] = lambda: torch.cat([torch.cdist(q, rows).topk(21, largest=False)[0] for q in pieces]).cpu()
-    return Contest(lambda: model.kneighbors(queries)[0], rivals, lambda found: np.asarray(found).mean(), 1e-3)
+        rivals["torch.cdist"] = lambda: torch.cat(
+            [torch.cdist(q, rows).topk(21, largest=False)[0] for q in pieces]
+        ).cpu()
+    return Contest(
+        lambda: model.kneighbors(queries)[0], rivals, lambda found: np.asarray(found).mean(), 1e-3
+    )
 
 
 def same_as_cpu(path: str, target: str, max_bins: int | None) -> Contest:
@@ -119,7 +133,13 @@ def same_as_cpu(path: str, target: str, max_bins: int | None) -> Contest:
             return grow()
 
     def fingerprint(tree: jt.Tree) -> float:
-        fields = tree.children_left, tree.feature, tree.threshold, tree.missing_go_to_left, tree.level_set
+        fields = (
+            tree.children_left,
+            tree.feature,
+            tree.threshold,
+            tree.missing_go_to_left,
+            tree.level_set,
+        )
         return hash(tuple(field.tobytes() for field in fields)) % 2**50
 
     return Contest(grow, {"the CPU": on_cpu}, fingerprint, 0)
@@ -135,7 +155,11 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
     yield job("gpu: 1M rows, full, exact", partial(fit, 10**6, None, max_bins=None), 20)
     yield job("gpu: 200M rows from NumPy, depth 8", huge_fit, most_seconds=3)
     yield job("gpu: default search, 20M rows, 0.1% positives", default_search, most_seconds=30)
-    yield job("gpu: sweep of 1,000 scenarios, 10M rows, depth 12", partial(search_jobs.sweep, 10**7, 1000, 1, max_depth=12), 1 / 1.5)
+    yield job(
+        "gpu: sweep of 1,000 scenarios, 10M rows, depth 12",
+        partial(search_jobs.sweep, 10**7, 1000, 1, max_depth=12),
+        1 / 1.5,
+    )
     yield job("gpu: predict 10M rows, depth 8", predict)
     yield job("gpu: confusion matrix, 10M rows", confusion)
     yield job("gpu: 21 neighbours, 10k queries in 1M rows", nearest, 3)

@@ -60,7 +60,10 @@ def measure(job: Job) -> dict[str, Any]:
     peers, misses = {}, []
     for name, call in contest.peers.items():
         seconds, result = _timed(call)
-        if contest.figure and not abs((theirs := contest.figure(result)) - figure) <= contest.tolerance:
+        if (
+            contest.figure
+            and not abs((theirs := contest.figure(result)) - figure) <= contest.tolerance
+        ):
             misses.append(f"{name} gives {theirs:.4g}, not {figure:.4g}")
         del result
         peers[name] = seconds if seconds > SLOW_PEER_SECONDS else min(seconds, _warm_seconds(call))

@@ -12,10 +12,26 @@ import jaxtree as jt
 from benchmarks.measuring import Contest, Job
 
 FAMILIES = {
-    "label metrics": ("accuracy_score", "balanced_accuracy_score", "precision_score", "recall_score", "f1_score"),
-    "ranking metrics": ("roc_auc_score", "average_precision_score", "roc_curve", "precision_recall_curve"),
+    "label metrics": (
+        "accuracy_score",
+        "balanced_accuracy_score",
+        "precision_score",
+        "recall_score",
+        "f1_score",
+    ),
+    "ranking metrics": (
+        "roc_auc_score",
+        "average_precision_score",
+        "roc_curve",
+        "precision_recall_curve",
+    ),
     "probability metrics": ("log_loss", "brier_score_loss"),
-    "regression metrics": ("mean_squared_error", "root_mean_squared_error", "mean_absolute_error", "r2_score"),
+    "regression metrics": (
+        "mean_squared_error",
+        "root_mean_squared_error",
+        "mean_absolute_error",
+        "r2_score",
+    ),
 }
 
 
@@ -34,7 +50,9 @@ def family(name: str, rows: int, convert: Any = np.asarray) -> Contest:
         return [getattr(module, metric)(*given) for metric in FAMILIES[name]]
 
     def total(results: list[Any]) -> float:
-        return sum(float(np.mean(found[0] if isinstance(found, tuple) else found)) for found in results)
+        return sum(
+            float(np.mean(found[0] if isinstance(found, tuple) else found)) for found in results
+        )
 
     return Contest(partial(run, jt.metrics), {"scikit-learn": partial(run, sklearn_metrics)}, total)
 
@@ -59,13 +77,20 @@ def thresholds(rows: int, scenarios: int) -> Contest:
         return np.array([(cost * missed + 50 * alarms).min() for cost in misses])
 
     costs = jt.Costs.binary(fn=misses, fp=50)
-    return Contest(lambda: jt.metrics.best_threshold(y, scores, costs).cost, {"roc_curve and NumPy": by_roc_curve}, np.mean, 1e-3)
+    return Contest(
+        lambda: jt.metrics.best_threshold(y, scores, costs).cost,
+        {"roc_curve and NumPy": by_roc_curve},
+        np.mean,
+        1e-3,
+    )
 
 
 def jobs() -> Iterator[Job]:
     job = partial(Job, needs="cpu")
     yield job("metric: confusion matrix and report, 10M rows", partial(report, 10**7), 10)
-    yield job("metric: best threshold, 1,000 scenarios, 1M rows", partial(thresholds, 10**6, 1000), 3)
+    yield job(
+        "metric: best threshold, 1,000 scenarios, 1M rows", partial(thresholds, 10**6, 1000), 3
+    )
     for name in FAMILIES:
         yield job(f"metric: {name}, 500 rows", partial(family, name, 500), most_extra_seconds=0.002)
         yield job(f"metric: {name}, 20k rows, pandas", partial(family, name, 20_000, pd.Series))

@@ -42,12 +42,14 @@ def scikit_learn(data: Data, **parameters: Any) -> Any:
     text = list(data.X.select_dtypes(exclude="number")) if isinstance(data.X, pd.DataFrame) else []
     if not text:
         return model
-    encoder = OneHotEncoder(handle_unknown="infrequent_if_exist", sparse_output=False, min_frequency=4)
+    encoder = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", sparse_output=False, min_frequency=4
+    )
     return make_pipeline(make_column_transformer((encoder, text), remainder="passthrough"), model)
 
 
 def boosters(data: Data, depth: int, X: Any = None, **options: Any) -> dict[str, Callable[[], Any]]:
-    """Squared error on 0/1 labels picks Gini's splits, and is these libraries' cheapest objective."""
+    """Squared error on 0/1 labels picks Gini's splits, and is their cheapest objective."""
     X = data.X if X is None else X
     found = {
         "LightGBM": lambda: _lightgbm(data, X, depth, **options),
@@ -60,7 +62,9 @@ def boosters(data: Data, depth: int, X: Any = None, **options: Any) -> dict[str,
 def xgboost_bins(X: Any, y: Any, weight: Any = None) -> Any:
     import xgboost
 
-    return xgboost.QuantileDMatrix(_text_as_categories(X), y, weight=weight, enable_categorical=True)
+    return xgboost.QuantileDMatrix(
+        _text_as_categories(X), y, weight=weight, enable_categorical=True
+    )
 
 
 def xgboost_tree(data: Data, bins: Any, depth: int, device: str = "cpu") -> Any:
@@ -68,7 +72,9 @@ def xgboost_tree(data: Data, bins: Any, depth: int, device: str = "cpu") -> Any:
 
     options = {"max_depth": depth, "eta": 1, "lambda": 0, "min_child_weight": 0, "device": device}
     booster = xgboost.train(options, bins, 1)
-    return _as_model(data, lambda X: booster.inplace_predict(_text_as_categories(X, data.X)), booster)
+    return _as_model(
+        data, lambda X: booster.inplace_predict(_text_as_categories(X, data.X)), booster
+    )
 
 
 def _lightgbm(data: Data, X: Any, depth: int, weight: Any = None) -> Any:
@@ -89,7 +95,9 @@ def rpart_search(data: Data) -> dict[str, Callable[[], Any]]:
             pd.DataFrame(data.X).assign(y=data.y).to_csv(files[0], index=False)
             pd.DataFrame(data.X_test).to_csv(files[1], index=False)
             seconds, *labels = subprocess.check_output(["Rscript", "-e", RPART, *files]).split()
-        return Timed(SimpleNamespace(predict=lambda _: np.array(labels).astype(int)), float(seconds))
+        return Timed(
+            SimpleNamespace(predict=lambda _: np.array(labels).astype(int)), float(seconds)
+        )
 
     return {"rpart": search} if shutil.which("Rscript") else {}
 

@@ -32,7 +32,9 @@ def filled(X: np.ndarray) -> np.ndarray:
 
 def ten_times_the_rows() -> Contest:
     X, y, *_ = table("plain", 10**7)
-    return Contest(partial(fit, X, y), {"1M rows": partial(fit, X[: 10**6], y[: 10**6])}, most_memory_ratio=11)
+    return Contest(
+        partial(fit, X, y), {"1M rows": partial(fit, X[: 10**6], y[: 10**6])}, most_memory_ratio=11
+    )
 
 
 def mapped(folder: Path) -> Contest:
@@ -46,10 +48,15 @@ def awkward(shape: str) -> Contest:
 
 def million_leaves(folder: Path, action: str) -> Contest:
     values = np.arange(2.0**20)
-    model, path = jt.DecisionTreeRegressor(max_bins=None).fit(values[:, None], values), folder / "model"
+    model, path = (
+        jt.DecisionTreeRegressor(max_bins=None).fit(values[:, None], values),
+        folder / "model",
+    )
     jt.save(model, path)
     actions = {"save": partial(jt.save, model, path), "load": partial(jt.load, path)}
-    return Contest(actions.get(action, lambda: jt.plot_tree(model).figure.savefig(folder / "tree.png")))
+    return Contest(
+        actions.get(action, lambda: jt.plot_tree(model).figure.savefig(folder / "tree.png"))
+    )
 
 
 def command(folder: Path, action: str, rows: int) -> Contest:
@@ -81,4 +88,7 @@ def jobs() -> Iterator[Job]:
         build = partial(in_folder, partial(million_leaves, action=action))
         yield job(f"file: {action} a million leaves", build, most_seconds=2)
     for action, rows in (("fit", 500), ("fit", 20_000), ("predict", 200_000)):
-        yield job(f"command: {action}, {rows:,} rows", partial(in_folder, partial(command, action=action, rows=rows)))
+        yield job(
+            f"command: {action}, {rows:,} rows",
+            partial(in_folder, partial(command, action=action, rows=rows)),
+        )

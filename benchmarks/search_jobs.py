@@ -36,7 +36,8 @@ def sweep(rows: int, scenarios: int, searches: int, **parameters: Any) -> Contes
 
     def loop() -> float:
         chosen = np.linspace(0, scenarios - 1, searches).astype(int)
-        return -[search(costs=costs.scenario(i)).fit(data.X, data.y) for i in chosen][0].best_score_
+        fitted = [search(costs=costs.scenario(index)).fit(data.X, data.y) for index in chosen]
+        return -fitted[0].best_score_
 
     return Contest(
         lambda: jt.sweep_costs(search(), data.X, data.y, costs).to_frame().cv_cost[0],
@@ -57,17 +58,32 @@ def neighbour_search(rows: int) -> Contest:
     ours = jt.KNeighborsClassifierCV(grid, cv=10, scoring="accuracy")
     theirs = GridSearchCV(neighbors.KNeighborsClassifier(), {"n_neighbors": grid}, cv=10, n_jobs=-1)
     rivals = {"GridSearchCV": lambda: theirs.fit(data.X, data.y)}
-    return Contest(lambda: ours.fit(data.X, data.y), rivals, lambda search: search.best_score_, 1e-3)
+    return Contest(
+        lambda: ours.fit(data.X, data.y), rivals, lambda search: search.best_score_, 1e-3
+    )
 
 
 def jobs() -> Iterator[Job]:
     job = partial(Job, needs="cpu")
-    yield job("search: 500 rows, 10 folds, 20 alphas", partial(grid_search, 500), most_first_seconds=4)
-    yield job("search: 20k rows, 10 folds, 20 alphas", partial(grid_search, 20_000), 30, most_first_seconds=4)
+    yield job(
+        "search: 500 rows, 10 folds, 20 alphas", partial(grid_search, 500), most_first_seconds=4
+    )
+    yield job(
+        "search: 20k rows, 10 folds, 20 alphas",
+        partial(grid_search, 20_000),
+        30,
+        most_first_seconds=4,
+    )
     yield job("search: 20k rows, whole path", partial(default_search, 20_000))
     yield job("search: 100k rows, whole path", partial(default_search, 100_000))
     yield job("sweep: 1,000 scenarios, 100k rows", partial(sweep, 100_000, 1000, 1), 1 / 1.5)
-    yield job("sweep: 64 scenarios, 5k rows, error pruning", partial(sweep, 5000, 64, 64, prune_criterion="error"), 10)
+    yield job(
+        "sweep: 64 scenarios, 5k rows, error pruning",
+        partial(sweep, 5000, 64, 64, prune_criterion="error"),
+        10,
+    )
     yield job("neighbours: 10k queries in 100k rows", partial(nearest, 100_000, 10_000), 1.5)
-    yield job("neighbours: 500 queries in 500 rows", partial(nearest, 500, 500), most_extra_seconds=0.002)
+    yield job(
+        "neighbours: 500 queries in 500 rows", partial(nearest, 500, 500), most_extra_seconds=0.002
+    )
     yield job("neighbours: every k to 21, 20k rows", partial(neighbour_search, 20_000), 10)

@@ -43,7 +43,7 @@ def for_blocks(
 
 
 def positions(first: ArrayLike, size: int) -> Array:
-    return first + lax.iota(jnp.int32, size)
+    return lax.iota(jnp.int32, size) + first
 
 
 def window(arrays: State, first: ArrayLike, size: int) -> State:

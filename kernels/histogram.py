@@ -7,9 +7,10 @@ from jax import Array, lax
 from jaxtyping import Int32, Int64, Integer
 
 from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import block_dividing, for_blocks, positions, window
+from jaxtree.kernels.blocks import block_dividing, for_blocks, positions, round_up, take, window
 
 CPU_BLOCK_ROWS = 16384
+SPARE_KEYS = 8  # with only one, each skipped row would wait for the one before
 XLA_BLOCK_CELLS = 1 << 25
 XLA_TABLE_CELLS = 1 << 24
 MOST_COPIES = 16
@@ -50,22 +51,35 @@ def _column_by_column(
     code_count: int,
     used_rows: Any,
 ) -> Array:
-    """One column's table stays in cache. Skipped rows land in a spare key, to save a branch."""
-    size = block_dividing(len(keys), CPU_BLOCK_ROWS)
-    empty = jnp.zeros((key_count + 1) * code_count, _dtype(addends))
+    """One column's table stays in cache. Skipped rows land in spare keys, to save a branch."""
+    size = block_dividing(len(keys), min(CPU_BLOCK_ROWS, max(4096, len(keys) // 8)))
+    keys = jnp.where(keys < key_count, keys, key_count + (positions(0, len(keys)) & SPARE_KEYS - 1))
+    # Columns of a few codes share one scatter into their joint table, whose margins are theirs.
+    joint = 1
+    while joint < min(len(columns), 4) and key_count * code_count ** (joint + 1) <= len(keys) // 8:
+        joint += 1
+    empty = jnp.zeros((key_count + SPARE_KEYS) * code_count**joint, _dtype(addends))
 
-    def count_column(column: Array) -> Array:
+    def count_columns(group: Array) -> Array:
         def add_block(first: Array, table: Array) -> Array:
-            code = lax.dynamic_slice(
-                codes, (column, first), (1, size), allow_negative_indices=False
-            )
-            cell = window(keys, first, size) * code_count + code[0].astype(jnp.int32)
+            cell = window(keys, first, size)
+            for column in group:
+                code = lax.dynamic_slice(
+                    codes, (column, first), (1, size), allow_negative_indices=False
+                )
+                cell = cell * code_count + code[0].astype(jnp.int32)
             addend = 1 if addends is None else window(addends, first, size)
             return table.at[cell].add(addend, mode="promise_in_bounds", wrap_negative_indices=False)
 
-        return for_blocks(0, used_rows, size, add_block, empty).reshape(-1, code_count)[:-1]
+        table = for_blocks(0, used_rows, size, add_block, empty)
+        margins = (
+            table.reshape(key_count + SPARE_KEYS, code_count**n, code_count, -1)
+            for n in range(joint)
+        )
+        return jnp.stack([margin.sum((1, 3), dtype=table.dtype)[:key_count] for margin in margins])
 
-    return lax.map(count_column, columns)
+    groups = take(columns, positions(0, round_up(len(columns), joint))).reshape(-1, joint)
+    return lax.map(count_columns, groups).reshape(-1, key_count, code_count)[: len(columns)]
 
 
 def _with_private_copies(

@@ -19,7 +19,9 @@ def entry_sorter(
     Map it over columns one by one: a batched sort is eight times slower on a GPU.
     """
     is_counted = backend is Backend.CPU  # there XLA's comparison sort is twenty times slower
-    group_starts = _starts(groups, group_count, backend) if is_counted and groups is not None else None
+    group_starts = (
+        _starts(groups, group_count, backend) if is_counted and groups is not None else None
+    )
 
     def sort(codes: Array) -> Array:
         rows = positions(0, len(codes))

@@ -90,7 +90,9 @@ def grow(X, y, weight, criterion, class_count=0, max_depth=None, min_leaf=1, cos
 
 def best_subset_gain(criterion, codes, y, weight, class_count):
     levels = np.unique(codes)
-    subsets = (s for size in range(1, len(levels)) for s in itertools.combinations(levels[1:], size))
+    subsets = (
+        s for size in range(1, len(levels)) for s in itertools.combinations(levels[1:], size)
+    )
     return max(gain_of(criterion, y, weight, np.isin(codes, s), class_count) for s in subsets)
 
 

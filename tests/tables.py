@@ -40,6 +40,8 @@ def mixed_table(seed, rows=401, class_count=2):
     X, y = numeric_table(seed, rows, class_count, gaps=True, distinct=40)
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(X, columns=list("abcd"))
-    frame["shade"] = np.array(list("qwertyuiopas"))[(np.ceil(y * 2).astype(int) + random.integers(8, size=rows)) % 12]
+    frame["shade"] = np.array(list("qwertyuiopas"))[
+        (np.ceil(y * 2).astype(int) + random.integers(8, size=rows)) % 12
+    ]
     frame["shape"] = random.choice(np.array(["round", "flat", "tall", None]), rows)
     return frame, y, random.uniform(0.1, 3, rows) * (random.random(rows) > 0.05)

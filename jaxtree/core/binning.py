@@ -93,7 +93,7 @@ def midpoint(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.where((low <= middle) & (middle < high), middle, low)
 
 
-def exact_sum(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def exact_sum(first: np.ndarray, second: Any) -> tuple[np.ndarray, np.ndarray]:
     """The rounded sum, and what rounding lost (Knuth's two-sum)."""
     total = first + second
     second_part = total - first

@@ -12,9 +12,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Int64
 
-from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import positions, put, take, where
-from jaxtree.kernels.segments import identity, reduce_by_key
+from jaxtree.kernels.blocks import positions, put, take
+from jaxtree.kernels.segments import identity
 
 NO_CUT = 0
 TIE_SHARE = 1e-11
@@ -38,6 +37,12 @@ class Candidate(NamedTuple):
 
 def unpacked(table: Any) -> Candidate:
     return Candidate(table[..., 0], *(table[..., field].astype(np.int32) for field in (1, 2, 3)))
+
+
+def candidates_at(table: Array, index: Array) -> Candidate:
+    """Field by field, so that the fields that go unused are never read."""
+    merit, *others = (take(table.ravel(), 4 * index.astype(int) + field) for field in range(4))
+    return Candidate(merit, *(field.astype(jnp.int32) for field in others))
 
 
 def as_merit(share: Array, is_allowed: Array, gaps_go_left: Any) -> Array:
@@ -78,5 +83,5 @@ def best_of_features(candidates: Any) -> Any:
 
 def offer(best: Array, node: Array, candidates: Candidate) -> tuple[Array, Array]:
     """Keep the candidates that beat their nodes' best so far. A node of -1 offers nothing."""
-    wins = (node >= 0) & beats(candidates, unpacked(take(best, node)))
+    wins = (node >= 0) & beats(candidates, candidates_at(best, node))
     return put(best, jnp.where(wins, node, -1), candidates.packed()), wins

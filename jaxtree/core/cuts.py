@@ -106,14 +106,5 @@ def numeric_merit(
     return jnp.where(left > right + TIE, left, right)
 
 
-def is_drawn_cut(
-    judge: Judge, feature: Array, lowest: Array, low: Array, high: Array, highest: Array
-) -> Array:
-    """Whether a point drawn evenly from `lowest` to `highest` falls from `low` to before `high`."""
-    drawn = random_share(judge, feature, 0) * (highest - lowest)
-    # Two values always have their one cut; a lone value can only be cut from the gaps.
-    return ((low - lowest <= drawn) & (drawn < high - lowest)) | (lowest == highest)
-
-
-def random_share(judge: Judge, feature: Array, number: Any) -> Array:
-    return as_uniform(mix(feature_draw(jnp.asarray(judge.seed), feature), number))
+def random_share(seed: Any, feature: Array, number: Any) -> Array:
+    return as_uniform(mix(feature_draw(seed, feature), number))

@@ -14,7 +14,8 @@ from jaxtree.core.candidates import (
     offer,
 )
 from jaxtree.core.criteria import Sums
-from jaxtree.core.cuts import Judge, is_drawn_cut, judge_of, numeric_merit
+from jaxtree.core.cuts import Judge, judge_of, numeric_merit
+from jaxtree.core.drawn_cuts import search_drawn_cuts
 from jaxtree.core.growth import Frontier, Growth, close_level, in_groups, is_growing, open_level
 from jaxtree.core.levels import Cells, search_levels, window_size
 from jaxtree.core.nodes import Level, Nodes
@@ -34,10 +35,11 @@ class DenseShape(NamedTuple):
     capacity: int  # or when the tree would outgrow this
 
 
-def fits_dense(shape: DenseShape, rules: Rules, level: Level) -> Array:
+def fits_dense(plan: Plan, shape: DenseShape, rules: Rules, level: Level) -> Array:
+    """Random splits never need the sorted scan."""
     width = level.stop - level.start
     has_room = (width <= shape.widest_level) & (level.stop + 2 * width <= shape.capacity)
-    return has_room | (level.depth >= rules.max_depth)
+    return has_room | (level.depth >= rules.max_depth) | plan.random_cuts
 
 
 def grow_dense(
@@ -59,7 +61,7 @@ def grow_dense(
 
     return lax.while_loop(
         lambda growth: (
-            is_growing(growth.level, until_depth) & fits_dense(shape, rules, growth.level)
+            is_growing(growth.level, until_depth) & fits_dense(plan, shape, rules, growth.level)
         ),
         grow_level,
         growth,
@@ -87,20 +89,26 @@ def search_dense(
             sizes = code_count, used, rows.stop, judge.least_rows[0] > 1
             return _count(plan, shape, columns, group, slot, addends, *sizes)
 
-        def search_numbers(best: Array, group: Array) -> tuple[Array, None]:
-            cells = count(group, plan.numeric_codes)
-            found = _best_cuts(plan, rules, judge, columns, group, cells)
-            return offer(best, node, best_of_features(found))[0], None
+        def search_numbers(nodes: Nodes, chosen: Array, code_count: int) -> Nodes:
+            def search_group(best: Array, group: Array) -> tuple[Array, None]:
+                found = _best_cuts(plan, rules, judge, group, count(group, code_count))
+                return offer(best, node, best_of_features(found))[0], None
+
+            groups = in_groups(chosen, table_cells // (shape.slots * code_count * plan.channels))
+            return nodes._replace(best=lax.scan(search_group, nodes.best, groups)[0])
 
         def search_sets(nodes: Nodes, column: Array) -> tuple[Nodes, None]:
             cells = jax.tree.map(lambda table: table[0], count(column[None], plan.level_codes))
             listed, cell_count = _list_cells(plan, node, cells)
             return search_levels(plan, rules, nodes, column, listed, cell_count), None
 
-        if len(columns.numeric):
-            column_cells = shape.slots * plan.numeric_codes * plan.channels
-            groups = in_groups(columns.numeric, table_cells // column_cells)
-            nodes = nodes._replace(best=lax.scan(search_numbers, nodes.best, groups)[0])
+        if columns.drawing is not None:
+            given = columns, columns.drawing, nodes, addends, node, used, slot
+            nodes = nodes._replace(best=search_drawn_cuts(plan, rules, *given))
+        elif len(columns.numeric):
+            nodes = search_numbers(nodes, columns.numeric, plan.numeric_codes)
+        if columns.few_valued is not None:
+            nodes = search_numbers(nodes, columns.few_valued, plan.few_codes)
         if len(columns.categorical):
             nodes = lax.scan(search_sets, nodes, columns.categorical)[0]
         return nodes
@@ -152,22 +160,14 @@ def _count(
     return Sums(jnp.maximum(tally(None, None, needs_rows)[..., 0], weight > 0), weight, parts)
 
 
-def _best_cuts(
-    plan: Plan, rules: Rules, judge: Judge, columns: Columns, group: Array, cells: Sums
-) -> Candidate:
+def _best_cuts(plan: Plan, rules: Rules, judge: Judge, group: Array, cells: Sums) -> Candidate:
     """Each slot's best cut in each column of the group."""
-    code = positions(0, plan.numeric_codes)[:, None]
+    code = positions(0, cells.rows.shape[1])[:, None]
 
     def search_column(column: Array, cells: Sums, running: Sums) -> Candidate:
-        is_allowed = is_present = (cells.rows > 0) & (code != GAP)
-        if columns.code_positions is not None:
-            place = jnp.where(is_present, take(columns.code_positions, column, code), jnp.inf)
-            upwards = lax.cummin(place, 0, reverse=True)
-            highest = jnp.where(is_present, place, -jnp.inf).max(0)
-            following = jnp.concatenate([upwards[1:], upwards[-1:]])
-            is_allowed &= is_drawn_cut(judge, column, upwards[0], place, following, highest)
+        is_present = (cells.rows > 0) & (code != GAP)
         gaps = jax.tree.map(lambda table: table[GAP], cells) if plan.has_gaps else None
-        merit = numeric_merit(plan, rules, judge, column, running, gaps, is_allowed)
+        merit = numeric_merit(plan, rules, judge, column, running, gaps, is_present)
         low = first_tied_for_best(merit, code, 0)
         high = jnp.where(is_present & (code > low), code, LAST_CODE).min(0)
         return Candidate(take(merit, low, positions(0, len(low))), column[None], low, high)

@@ -18,7 +18,8 @@ from jaxtree.core.nodes import as_tree
 from jaxtree.core.recurrences import Links
 from jaxtree.core.routing import code_cell, code_routes, descend
 from jaxtree.core.settings import UNLIMITED, Columns, Plan, Rules, Targets
-from jaxtree.core.sorted_scan import grow_sorted, sort_rows
+from jaxtree.core.sorted_rows import sort_rows
+from jaxtree.core.sorted_scan import grow_sorted
 from jaxtree.core.tree import Tree, keep_splits
 from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.blocks import positions, take

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Int32
 
-from jaxtree.core.candidates import unpacked
+from jaxtree.core.candidates import candidates_at
 from jaxtree.core.nodes import Level, Nodes, empty_nodes, open_nodes, split_nodes
 from jaxtree.core.routing import code_cell, goes_right
 from jaxtree.core.rows import RowBlock, Rows
@@ -77,17 +77,17 @@ def close_level(
     absent = jnp.full(plan.feature_count, -1, jnp.int32)
     column_of = put(absent, columns.features, positions(0, len(columns.features)))
 
-    def route(block: RowBlock, node_of_row: Array) -> Array:
+    def route(block: RowBlock) -> Array:
         node = block.nodes(growth.node_of_row)
-        left, split = take(nodes.left, node), unpacked(take(nodes.best, node))
+        left, split = take(nodes.left, node), candidates_at(nodes.best, node)
         column = split.feature if feature_axis is None else take(column_of, split.feature)
         cell = code_cell(take(columns.codes, column, block.rows))
         right = goes_right(cell, cell.order > split.low, ~split.gaps_go_left, nodes.level_set, node)
         is_sent = (node >= 0) & (left >= 0) & (column >= 0)
-        return block.write(node_of_row, jnp.where(is_sent, left + right, NO_NODE))
+        return jnp.where(is_sent, left + right, NO_NODE)
 
     rows = rows._replace(stop=jnp.where(level.start < level.stop, rows.stop, 0))
-    node_of_row = rows.for_each_block(route, jnp.full_like(growth.node_of_row, NO_NODE))
+    node_of_row = rows.fill(jnp.full_like(growth.node_of_row, NO_NODE), route)
     if feature_axis is not None:  # only the device that holds a split's feature can route its rows
         node_of_row = lax.pmax(node_of_row, feature_axis)
     return Growth(nodes, level, node_of_row)

@@ -1,5 +1,6 @@
 """Which class a node predicts, and what its errors cost. For NumPy or JAX arrays."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,14 @@ def best_class(
     """The likeliest class, or the cheapest. Tied classes go to the first."""
     if costs is None:
         return (probabilities >= probabilities.max(-1, keepdims=True) - TIE).argmax(-1)
-    expected = expected_costs(probabilities, excess_costs(costs))
-    return (expected <= expected.min(-1, keepdims=True) * (1 + TIE)).argmax(-1)
+    xp = probabilities.__array_namespace__()
+    # Class by class, since XLA is ten times slower to reduce over so short an axis.
+    expected = xp.unstack(expected_costs(probabilities, excess_costs(costs)), axis=-1)
+    bar = functools.reduce(xp.minimum, expected) * (1 + TIE)
+    chosen = xp.zeros(bar.shape, np.int32)
+    for index in reversed(range(len(expected))):
+        chosen = xp.where(expected[index] <= bar, index, chosen)
+    return chosen
 
 
 def expected_costs(
@@ -50,5 +57,5 @@ def incurred_costs(
     costs: Float64[Any, "... classes classes"],
 ) -> Float64[Any, "..."]:
     """What the `actual` amounts of each class cost when `probabilities` pick the prediction."""
-    is_predicted = best_class(probabilities, costs)[..., None] == np.arange(costs.shape[-1])
-    return (expected_costs(actual, costs) * is_predicted).sum(-1)
+    chosen, incurred = best_class(probabilities, costs), expected_costs(actual, costs)
+    return sum((chosen == index) * incurred[..., index] for index in range(costs.shape[-1]))

@@ -15,8 +15,8 @@ from jaxtyping import Int32
 
 from jaxtree.core.candidates import (
     LAST_CODE,
-    Candidate,
     TIE,
+    Candidate,
     first_tied_for_best,
     offer,
 )
@@ -72,7 +72,9 @@ def search_levels(
         if plan.random_cuts or plan.class_count > 2:
             length = take(jnp.zeros(size, jnp.int32).at[run_start].add(1), run_start)
         if plan.random_cuts:
-            is_allowed &= offset == (random_share(judge, feature, -1) * (length - 1)).astype(int)
+            is_allowed &= offset == (random_share(judge.seed, feature, -1) * (length - 1)).astype(
+                int
+            )
         elif plan.class_count > 2:
             is_few = length - has_gaps <= MOST_EXHAUSTIVE_LEVELS
             is_head = starts & is_few & (length > 2)
@@ -116,7 +118,7 @@ def search_levels(
 def _ordering_key(plan: Plan, judge: Judge, feature: Array, own: Sums, code: Array) -> Array:
     """31 bits. A mean in fixed point is never negative, so its float32 bits keep its order."""
     if plan.random_cuts:
-        share = random_share(judge, feature, code)
+        share = random_share(judge.seed, feature, code)
     elif plan.class_count > 2:
         heaviest = judge.total.all_classes().argmax(-1)
         share = take(own.all_classes(), positions(0, len(code)), heaviest) / own.weight

@@ -1,4 +1,4 @@
-"""Cost-complexity pruning: every split's weakest-link alpha, in a few passes over the whole tree."""
+"""Cost-complexity pruning: every split's weakest-link alpha, in a few passes over the tree."""
 
 from typing import Any
 

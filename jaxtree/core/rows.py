@@ -18,6 +18,7 @@ from jaxtree.kernels.blocks import (
     take,
     window,
 )
+from jaxtree.kernels.sorting import compact
 
 
 class RowBlock(NamedTuple):
@@ -49,17 +50,41 @@ class Rows(NamedTuple):
     listed_from: Callable[[Array], Array] | None = None  # a block of the list, given its start
 
     def for_each_block(self, body: Callable[[RowBlock, State], State], state: State) -> State:
-        def visit(first: Array, state: State) -> State:
-            listed = None
-            if self.listed_from is not None:
-                is_listed = positions(first, self.block_size) < self.stop
-                listed = jnp.where(is_listed, self.listed_from(first), -1)
-            return body(RowBlock(first, self.block_size, listed), state)
+        def visit(first: Array, carried: tuple[Any, State]) -> tuple[Any, State]:
+            listed, state = carried
+            block = RowBlock(first, self.block_size, listed)
+            return self._listed(first + self.block_size), body(block, state)
 
-        return for_blocks(0, self.stop, self.block_size, visit, state)
+        # Each block of the list is read a step ahead, or XLA would read it again for every use.
+        start = self._listed(jnp.int32(0)), state
+        return for_blocks(0, self.stop, self.block_size, visit, start)[1]
+
+    def fill(self, array: Array, values_of: Callable[[RowBlock], Array]) -> Array:
+        """`array`, with new values for these rows."""
+        if self.listed_from is not None:
+            return self.for_each_block(lambda block, out: block.write(out, values_of(block)), array)
+
+        # Each block is written a step late, as XLA does not vectorise what it fuses into a write.
+        def visit(block: RowBlock, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            return put_window(*state), block.first, values_of(block)
+
+        return put_window(
+            *self.for_each_block(visit, (array, jnp.int32(0), array[: self.block_size]))
+        )
+
+    def _listed(self, first: Array) -> Array | None:
+        if self.listed_from is None:
+            return None
+        return jnp.where(positions(first, self.block_size) < self.stop, self.listed_from(first), -1)
 
 
 def rows_in_place(node_of_row: Array, backend: Backend) -> Rows:
     """Up to the last row that is in a node, so padding costs little."""
     stop = jnp.where(node_of_row >= 0, positions(1, len(node_of_row)), 0).max()
     return Rows(stop, block_dividing(len(node_of_row), 8192 if backend is Backend.CPU else 1 << 25))
+
+
+def listed_rows(is_chosen: Array, most_in_block: int, backend: Backend) -> Rows:
+    listed, count = compact(is_chosen, backend)
+    size = block_dividing(len(listed), most_in_block)
+    return Rows(count, size, lambda first: window(listed, first, size))

@@ -1,4 +1,4 @@
-"""What growth is given: the coded table, the rows' targets, the traced rules and the static plan."""
+"""What growth is given: the coded table, the targets, the traced rules and the static plan."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -9,8 +9,14 @@ from jaxtyping import Float64, Int32, Integer
 from jaxtree.kernels.backend import Backend
 
 GAP = 0  # the code of a missing value, which sorts before all others
-FEW_CODES = 8  # the codes of `Columns.few_valued` lie below this
 UNLIMITED = 2**31 - 1
+
+
+class Drawing(NamedTuple):
+    """What random splits need besides."""
+
+    codes_by_row: Integer[Array, "rows numeric"]
+    places: Float64[Array, "columns codes"]  # strictly increasing stand-ins for the codes' values
 
 
 class Columns(NamedTuple):
@@ -21,10 +27,9 @@ class Columns(NamedTuple):
     categorical: Int32[Array, " categorical"]
     # Which feature each column is. They differ when a device holds only some of the features.
     features: Int32[Array, " columns"]
-    # Strictly increasing stand-ins for the codes' values, between which random cuts are drawn.
-    code_positions: Float64[Array, "columns codes"] | None = None
-    # Numeric columns, left out of `numeric`, that the sorted scan counts instead of sorting.
+    # Numeric columns, left out of `numeric`, that are counted at any depth rather than sorted.
     few_valued: Int32[Array, " few"] | None = None
+    drawing: Drawing | None = None
 
 
 class Targets(NamedTuple):
@@ -63,6 +68,7 @@ class Plan:
     level_codes: int  # likewise for categorical columns; 0 when there are none
     has_gaps: bool  # in a numeric column
     random_cuts: bool = False
+    few_codes: int = 0  # the codes of `Columns.few_valued` lie below this
     # The mesh axis that splits the rows in the dense scan, and the features in the sorted scan.
     axis: str | None = None
 

@@ -7,15 +7,14 @@ from jax import Array
 from jaxtyping import Bool, Float64, Int32, Integer
 
 from jaxtree.core.recurrences import Links, sweep
-from jaxtree.core.routing import Routes, code_cell, descend
-from jaxtree.core.rows import RowBlock, Rows
+from jaxtree.core.routing import Cell, Routes, code_cell, descend
+from jaxtree.core.rows import RowBlock, Rows, listed_rows
 from jaxtree.core.settings import Plan, Targets
 from jaxtree.core.totals import add_rows, empty_totals, summarise, units_of
 from jaxtree.core.tree import NO_NODE
 from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import block_dividing, take, where, window
+from jaxtree.kernels.blocks import take, where
 from jaxtree.kernels.ordering import ordered_bits
-from jaxtree.kernels.sorting import compact
 
 
 class Moments(NamedTuple):
@@ -37,16 +36,16 @@ def find_leaves(
     backend: Backend,
 ) -> tuple[Int32[Array, " rows"], Rows]:
     """The chosen rows' leaves, with NO_NODE for the others; and a list of the chosen."""
-    listed, count = compact(is_chosen, backend)
-    most = 1024 if backend is Backend.CPU else max(1 << 16, len(listed) // 8)
-    size = block_dividing(len(listed), most)
-    rows = Rows(count, size, lambda first: window(listed, first, size))
+    most = 1024 if backend is Backend.CPU else max(1 << 16, len(is_chosen) // 8)
+    rows = listed_rows(is_chosen, most, backend)
 
     def walk(block: RowBlock, leaves: Array) -> Array:
-        found = descend(routes, lambda feature: code_cell(take(codes, feature, block.rows)), size)
-        return block.write(leaves, found)
+        def read(feature: Array) -> Cell:
+            return code_cell(take(codes, feature, block.rows))
 
-    return rows.for_each_block(walk, jnp.full(len(listed), NO_NODE, jnp.int32)), rows
+        return block.write(leaves, descend(routes, read, block.size))
+
+    return rows.for_each_block(walk, jnp.full(len(is_chosen), NO_NODE, jnp.int32)), rows
 
 
 def tally_leaves(

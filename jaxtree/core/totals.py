@@ -5,7 +5,7 @@ its range of targets and its number of rows. One huge value therefore costs prec
 nodes that hold it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ from jaxtree.core.rows import RowBlock, Rows
 from jaxtree.core.settings import Plan, Targets
 from jaxtree.kernels.blocks import positions, take
 from jaxtree.kernels.ordering import from_ordered_bits, ordered_bits
-from jaxtree.kernels.segments import identity, reduce_by_key
+from jaxtree.kernels.segments import Reduction, identity, reduce_by_key
 
 
 class Totals(NamedTuple):
@@ -79,14 +79,22 @@ def add_rows(
     if row_axis is not None:  # sum only the new rows across devices
         totals = empty_totals(plan, len(totals.sums), targets.weight is not None)
 
+    def fold(reduction: Reduction, table: Array, node: Array, entries: Any) -> Array:
+        """`entries` are (column, values) pairs. Stacking them would cost more than the scatters."""
+        flat, width = table.ravel(), table.shape[1]
+        cells = live[0] * width, live[1] * width
+        for column, values in entries:
+            cell = jnp.where(node >= 0, node * width + column, -1)
+            flat = reduce_by_key(reduction, flat, cell, values, plan.backend, cells)
+        return flat.reshape(table.shape)
+
     def measure(block: RowBlock, found: tuple[Array, Array]) -> tuple[Array, Array]:
         node, (y, weight) = block.nodes(node_of_row), block.read(targets)
         extremes = [jnp.ones(block.size) if weight is None else weight]
         extremes += [y, -y] if plan.is_regression else []
-        bits = ordered_bits(jnp.stack(extremes, axis=1))
         return (
             reduce_by_key("add", found[0], node, 1, plan.backend, live),
-            reduce_by_key("max", found[1], node, bits, plan.backend, live),
+            fold("max", found[1], node, enumerate(map(ordered_bits, extremes))),
         )
 
     if totals.rows is not None and totals.largest is not None:
@@ -101,13 +109,10 @@ def add_rows(
         node, (y, weight) = block.nodes(node_of_row), block.read(targets)
         fixed, moments = _to_fixed_point(plan, take(totals, node), y, weight)
         if plan.is_regression:
-            sums = reduce_by_key("add", sums, node, moments, plan.backend, live)
+            sums = fold("add", sums, node, enumerate(moments))
         else:
-            cell = jnp.where(node >= 0, node * plan.class_count + y.astype(jnp.int32), -1)
-            cells = (live[0] * plan.class_count, live[1] * plan.class_count)
             addend = 1 if fixed.weight is None else fixed.weight
-            flat = reduce_by_key("add", sums.ravel(), cell, addend, plan.backend, cells)
-            sums = flat.reshape(sums.shape)
+            sums = fold("add", sums, node, [(y.astype(jnp.int32), addend)])
         return sums, block.write(addends, fixed)
 
     zeros = jnp.zeros(len(node_of_row), jnp.int64)
@@ -184,20 +189,20 @@ def summarise(plan: Plan, totals: Totals, weighted: bool, costs: Array | None = 
 
 def _to_fixed_point(
     plan: Plan, node: Totals, y: Array, weight: Array | None
-) -> tuple[Addends, Array | None]:
+) -> tuple[Addends, list[Array]]:
     if node.largest is None:
-        return Addends(None, None, None), None
+        return Addends(None, None, None), []
     steps, weight_exponent, origin, range_exponent = _scales(plan, node)
     fixed = _power_of_two(steps)
     if weight is not None:  # at least one step, so that no row vanishes
         fixed = jnp.maximum(jnp.rint(weight * _power_of_two(-weight_exponent) * fixed), 1)
     fixed_weight = None if weight is None else fixed.astype(jnp.int64)
     if not plan.is_regression:
-        return Addends(None, fixed_weight, None), None
+        return Addends(None, fixed_weight, None), []
     share = (y - origin) * _power_of_two(-range_exponent)
     second = xlogy(share, share) if plan.criterion == "poisson" else share * share
-    moments = jnp.rint(jnp.stack([share * fixed, second * fixed, fixed], axis=1)).astype(jnp.int64)
-    return Addends(None, fixed_weight, moments[:, 0]), moments
+    moments = [jnp.rint(factor * fixed).astype(jnp.int64) for factor in (share, second, 1)]
+    return Addends(None, fixed_weight, moments[0]), moments
 
 
 def _scales(plan: Plan, totals: Totals) -> tuple[Array, Array, Array, Array]:

@@ -22,7 +22,7 @@ class Tree:
 
     A row goes left if its value is at most `threshold + threshold_remainder`, and a gap goes where
     `missing_go_to_left` says. Times count in microseconds. The remainder is 0 unless the column
-    holds integers or times that float64 cannot. A threshold of infinity splits present from missing.
+    holds integers or times that float64 cannot. An infinite threshold splits present from missing.
     A categorical split sends every level the way of the gaps, through an infinite threshold, except
     those in `level_set`: bit `code % 32` of word `code // 32`, with codes from 1.
     """

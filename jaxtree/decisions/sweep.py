@@ -70,7 +70,8 @@ class Sweep:
 
     def __repr__(self) -> str:
         saving = int((self._outcomes["savings"] > 0).sum())
-        return f"Sweep of {len(self):,} scenarios; a tree beats every constant rule in {saving:,}\n{self.to_frame()}"
+        title = f"Sweep of {len(self):,} scenarios; a tree beats every constant rule in {saving:,}"
+        return f"{title}\n{self.to_frame()}"
 
 
 def sweep_costs(

@@ -1,4 +1,4 @@
-"""Growing trees on one coded table, a few levels at a time so that it can be watched and stopped."""
+"""Growing trees on a coded table, a few levels at a time so that it can be watched and ended."""
 
 import functools
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from jaxtree.core.dense_scan import fits_dense
 from jaxtree.core.growth import Growth
 from jaxtree.core.nodes import Level, Nodes, as_tree
 from jaxtree.core.routing import Routes, code_routes
-from jaxtree.core.settings import FEW_CODES, UNLIMITED, Columns, Plan, Rules, Targets
+from jaxtree.core.settings import UNLIMITED, Columns, Drawing, Plan, Rules, Targets
 from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
 from jaxtree.engine import stages
 from jaxtree.engine.best_first import best_first_splits
@@ -23,6 +23,8 @@ from jaxtree.engine.planning import ADVICE, plan_layout
 from jaxtree.engine.subtrees import node_bucket, padded
 from jaxtree.kernels.blocks import bucket
 from jaxtree.kernels.threads import stop_if_abandoned
+
+MOST_FEW_VALUES = 7
 
 
 class Grown(NamedTuple):
@@ -42,17 +44,12 @@ class Grower:
         placement: Placement,
         is_plain: bool,
     ) -> None:
-        self.plan, self.rules, self.table, self.mesh = plan, rules, table, placement.mesh
+        self.table, self.mesh = table, placement.mesh
         self.max_leaf_nodes, self.row_count = max_leaf_nodes, placement.row_count
         depth = min(rules.max_depth, (max_leaf_nodes or UNLIMITED) - 1)
         self.layout = plan_layout(plan, placement, depth, is_plain, table.codes.dtype.itemsize)
         self.rules = rules._replace(max_depth=depth)
-        features = np.arange(plan.feature_count, dtype=np.int32)
-        places = table.book.code_positions(plan.numeric_codes) if plan.random_cuts else None
-        small: Any = features[~is_categorical], features[is_categorical], features, places
-        if self.mesh is None and places is not None:
-            small = jax.device_put(small, placement.device)
-        self.columns = Columns(table.codes, *small)
+        self.plan, self.columns = _sort_columns_by_kind(plan, table, is_categorical, placement)
         cells = placement.capacity * plan.feature_count * plan.channels
         self._levels_a_step = max(1, (1 << 27 if plan.on_cpu else 1 << 33) // cells)
 
@@ -77,19 +74,17 @@ class Grower:
         while level.start < level.stop:
             stop_if_abandoned()
             until = np.int32(level.depth + (1 if is_budgeted else self._levels_a_step))
-            if order is None and dense is not None and fits_dense(dense, rules, level):
+            if order is None and dense is not None and fits_dense(plan, dense, rules, level):
                 growth = stages.dense_levels(
                     mesh, plan, dense, rules, self.columns, targets, growth, until
                 )
             else:
-                columns = self._sorted_columns
+                given = rules, self._sorted_columns
                 if order is None:
-                    weighted = targets.weight is not None
-                    growth, order = stages.begin_sorted(
-                        mesh, plan, self._sorted_capacity(level), weighted, dense is None, rules, columns, growth
-                    )
+                    form = self._sorted_capacity(level), targets.weight is not None, dense is None
+                    growth, order = stages.begin_sorted(mesh, plan, *form, *given, growth)
                 growth, order = stages.sorted_levels(
-                    mesh, plan, rules, columns, targets, growth, order, until
+                    mesh, plan, *given, targets, growth, order, until
                 )
             level = to_host(growth.level)
             if is_budgeted and level.start < level.stop:
@@ -115,21 +110,15 @@ class Grower:
 
     @functools.cached_property
     def _sorted_columns(self) -> Columns:
-        if self.mesh is not None:
-            return stages.spread_features(self.mesh, self.columns)
-        numeric = np.asarray(self.columns.numeric)
-        is_few = self.table.top_codes[numeric] < FEW_CODES
-        is_worth_compiling = self.plan.row_capacity > 4096 and 4 * is_few.sum() >= len(numeric) > 4
-        if not (self.plan.on_cpu and is_worth_compiling):
-            return self.columns
-        is_few[0] = False  # one lane lists the rows
-        return self.columns._replace(numeric=numeric[~is_few], few_valued=numeric[is_few])  # type: ignore[arg-type]
+        return (
+            self.columns if self.mesh is None else stages.spread_features(self.mesh, self.columns)
+        )
 
     def _sorted_capacity(self, level: Level) -> int:
         if self.layout.sorted_capacity is None:
             raise MemoryError(
-                f"The tree has {level.stop:,} nodes at depth {level.depth}, and there is no memory "
-                f"for another level. {ADVICE}"
+                f"The tree has {level.stop:,} nodes at depth {level.depth}, and there is no "
+                f"memory for another level. {ADVICE}"
             )
         return self.layout.sorted_capacity
 
@@ -143,7 +132,7 @@ class Grower:
         )
 
     def _within_budget(self, rules: Rules, growth: Growth, level: Level) -> Rules:
-        """Best-first growth will take no split that is weaker than the weakest it would take now."""
+        """Best-first growth will take no split weaker than the weakest that it would take now."""
         tree = as_tree(_nodes_on_host(growth.nodes, int(level.stop)))
         weakest = best_first_splits(tree, self.max_leaf_nodes or UNLIMITED)[1] * (1 - 1e-9)
         least_decrease = max(rules.min_impurity_decrease, weakest)
@@ -153,9 +142,30 @@ class Grower:
         coded = as_tree(nodes)
         if self.max_leaf_nodes is not None:
             coded = keep_splits(coded, best_first_splits(coded, self.max_leaf_nodes)[0])
-        high = unpacked(nodes.best).high[coded.is_used]
+        high = np.asarray(unpacked(nodes.best).high)[coded.is_used]
         coded = without_unused_slots(coded)
         return Grown(self.table.book.with_thresholds(coded, high), coded, high)
+
+
+def _sort_columns_by_kind(
+    plan: Plan, table: CodedTable, is_categorical: np.ndarray, placement: Placement
+) -> tuple[Plan, Columns]:
+    features: Any = np.arange(plan.feature_count, dtype=np.int32)
+    numeric = features[~is_categorical]
+    columns = Columns(table.codes, numeric, features[is_categorical], features)
+    if plan.random_cuts and len(numeric):
+        places: Any = table.book.code_positions(plan.numeric_codes)
+        places = places if placement.mesh else jax.device_put(places, placement.device)
+        by_row = stages.codes_by_row(placement.mesh, table.codes, numeric)
+        return plan, columns._replace(drawing=Drawing(by_row, places))
+    is_few = table.top_codes[numeric] <= MOST_FEW_VALUES
+    is_worth_compiling = plan.row_capacity > 4096 and 4 * is_few.sum() >= len(numeric) > 4
+    if not (plan.on_cpu and placement.mesh is None and is_worth_compiling):
+        return plan, columns
+    is_few[0] &= not is_few.all()  # the sorted scan lists its rows in a lane
+    few_codes = bucket(int(table.top_codes[numeric[is_few]].max()) + 1, 4)
+    columns = columns._replace(numeric=numeric[~is_few], few_valued=numeric[is_few])
+    return plan.replace(few_codes=few_codes), columns
 
 
 def _nodes_on_host(nodes: Nodes, count: int) -> Nodes:

@@ -17,7 +17,9 @@ from jaxtree.kernels.blocks import bucket
 
 AXIS = "rows"
 MOST_ROWS = 2**31 - 2**27  # row numbers are int32, padding included
-BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE = jax.P(AXIS), jax.P(None, AXIS), jax.P()
+BY_ROW: Any = jax.P(AXIS)
+BY_ROW_OF_COLUMNS: Any = jax.P(None, AXIS)
+EVERYWHERE: Any = jax.P()
 
 
 class Share(NamedTuple):

@@ -43,6 +43,11 @@ def plan_layout(
     )
     job = f"Growing a tree on {placement.row_count:,} rows of {plan.feature_count:,} columns"
     dense, sharing = _dense_shape(plan, placement.capacity), _sharing(placement)
+    if plan.random_cuts:
+        require_memory(sorted_bytes * sharing, job, ADVICE, placement.device)
+        return Layout(
+            DenseShape(_drawing_slots(plan), plan.row_capacity, capacity), None, sorted_bytes
+        )
     if dense is None:
         require_memory(sorted_bytes * sharing, job, ADVICE, placement.device)
         return Layout(None, capacity, sorted_bytes)
@@ -78,6 +83,11 @@ def _dense_shape(plan: Plan, rows: int) -> DenseShape | None:
         widest = _power_below(min(4096, 8 * plan.row_capacity // codes))
     widest = min(max(widest, 4), plan.row_capacity)
     return DenseShape(min(slots, widest), widest, min(32 * widest, 4 * plan.row_capacity))
+
+
+def _drawing_slots(plan: Plan) -> int:
+    cells = (1 << 22 if plan.on_cpu else 1 << 26) // (plan.feature_count * plan.channels)
+    return _power_below(max(8, min(plan.row_capacity // max(32, plan.level_codes), cells)))
 
 
 def _row_bytes(is_plain: bool) -> int:

@@ -14,15 +14,16 @@ from jax.sharding import Mesh
 from jaxtree.core.dense_scan import DenseShape, grow_dense
 from jaxtree.core.growth import Growth, plant, with_capacity
 from jaxtree.core.routing import Routes
-from jaxtree.core.settings import Columns, Plan, Rules, Targets
-from jaxtree.core.sorted_scan import Order, grow_sorted, sort_rows
+from jaxtree.core.settings import Columns, Drawing, Plan, Rules, Targets
+from jaxtree.core.sorted_rows import Order, sort_rows
+from jaxtree.core.sorted_scan import grow_sorted
 from jaxtree.core.tallies import find_leaves, tally_leaves
 from jaxtree.engine.placement import AXIS, BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE, on_mesh
 
-COLUMNS_BY_ROW: Any = Columns(BY_ROW_OF_COLUMNS, *[EVERYWHERE] * 5)  # type: ignore[arg-type]
-COLUMNS_BY_FEATURE: Any = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW, BY_ROW, EVERYWHERE)  # type: ignore[arg-type]
-GROWTH_BY_ROW: Any = Growth(EVERYWHERE, EVERYWHERE, BY_ROW)  # type: ignore[arg-type]
-ORDER_BY_FEATURE: Any = Order(BY_ROW, EVERYWHERE)  # type: ignore[arg-type]
+# How each argument is spread, as a prefix of its pytree.
+COLUMNS_BY_FEATURE = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW)
+GROWTH_BY_ROW = Growth(EVERYWHERE, EVERYWHERE, BY_ROW)
+ORDER_BY_FEATURE = Order(BY_ROW, EVERYWHERE)
 
 
 @jax.jit(static_argnums=(0, 1, 2))
@@ -47,7 +48,14 @@ def dense_levels(
     growth: Growth,
     until_depth: Any,
 ) -> Growth:
-    inputs = EVERYWHERE, COLUMNS_BY_ROW, BY_ROW, GROWTH_BY_ROW, EVERYWHERE
+    drawing = columns.drawing and Drawing(BY_ROW, EVERYWHERE)
+    inputs = (
+        EVERYWHERE,
+        Columns(BY_ROW_OF_COLUMNS, EVERYWHERE, EVERYWHERE, EVERYWHERE, EVERYWHERE, drawing),
+        BY_ROW,
+        GROWTH_BY_ROW,
+        EVERYWHERE,
+    )
     step = on_mesh(mesh, lambda *given: grow_dense(plan, shape, *given), inputs, GROWTH_BY_ROW)
     return step(rules, columns, targets, growth, until_depth)
 
@@ -98,11 +106,16 @@ def spread_features(mesh: Mesh, columns: Columns) -> Columns:
         )
     features = np.concatenate(shares, axis=1).ravel()
     held = np.arange(len(features) // mesh.size, dtype=np.int32)
-    places = (
-        None if columns.code_positions is None else np.asarray(columns.code_positions)[features]
-    )
     numeric, categorical = np.split(held, [shares[0].shape[1]])
-    return Columns(_exchange(mesh, columns.codes, features), numeric, categorical, features, places)  # type: ignore[arg-type]
+    return Columns(_exchange(mesh, columns.codes, features), numeric, categorical, features)  # type: ignore[arg-type]
+
+
+@jax.jit(static_argnums=0)
+def codes_by_row(mesh: Mesh | None, codes: Array, chosen: Array) -> Array:
+    step = on_mesh(
+        mesh, lambda codes, chosen: codes[chosen].T, (BY_ROW_OF_COLUMNS, EVERYWHERE), BY_ROW
+    )
+    return step(codes, chosen)
 
 
 @jax.jit(static_argnums=0)

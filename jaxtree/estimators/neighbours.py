@@ -32,7 +32,7 @@ WEIGHTS = [one_of("uniform", "distance")]
 
 
 class KNeighborsClassifier(ClassifierMixin, FittedColumns, BaseEstimator):
-    """A vote among the `n_neighbors` nearest rows by Euclidean distance, so scale the columns first.
+    """A vote among the `n_neighbors` nearest rows by Euclidean distance. Scale columns first.
 
     `weights` is "uniform" or "distance". With `costs`, it predicts the cheapest class. Rows at
     equal distances are taken in their training order.
@@ -113,7 +113,7 @@ class KNeighborsClassifier(ClassifierMixin, FittedColumns, BaseEstimator):
         return float(metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight))
 
     def _search(self, queries: Any, k: int) -> tuple[Any, Any]:
-        form, prepared = backend.choose_backend(), vars(self).setdefault("_prepared", {})
+        form, prepared = backend.choose_backend(), self.__dict__.setdefault("_prepared", {})
         if form not in prepared:
             prepared[form] = prepare_rows(self.training_rows_, form)
         return nearest_rows(prepared[form], queries, k, form)

@@ -85,7 +85,7 @@ class SingleTree(FittedTree, GrowthParameters):
             )
 
     def _adopt(self, attributes: dict[str, Any], pruned: Tree) -> Self:
-        vars(self).update(
+        self.__dict__.update(
             attributes, tree_=with_shrinkage(pruned, self.shrinkage), ccp_alpha_=self.ccp_alpha
         )
         return self

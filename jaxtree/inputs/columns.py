@@ -158,7 +158,7 @@ def _from_arrow(column: Any, name: str) -> Numbers | Levels:
             return _from_numpy(np.asarray(filled), name, np.asarray(column.is_null()))
     elif not (types.is_floating(kind) or types.is_timestamp(kind) or types.is_duration(kind)):
         raise TypeError(
-            f"Column {name!r} has the type {kind}. Convert it to numbers, text or times, or drop it."
+            f"Column {name!r} has the type {kind}. Convert it to numbers, text or times."
         )
     return _from_numpy(np.asarray(column), name)._replace(time_zone=getattr(kind, "tz", None))
 

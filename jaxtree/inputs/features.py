@@ -27,6 +27,8 @@ Gather = Callable[[Any], list[Any]]
 
 class StreamedTable(Table):
     is_sequential = True
+    _batch: Table
+    _first: int
 
     def __init__(self, schema: Schema, source: Source, order: list[int]) -> None:
         self.schema, self.row_count, self.dtype = schema, source.shape[0], np.dtype(np.float64)

@@ -12,7 +12,9 @@ from jaxtree.inputs.columns import Kind, Levels, Numbers, as_levels, as_numbers
 MOST_UNPOOLED_LEVELS = 32
 FEWEST_VALUES_OF_MISREAD_NUMBERS = 21
 PLAIN_NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
-DRESSED_NUMBER = r"\s*[-+(]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'" "\xa0\u202f" r" ]*(?:[eE][-+]?\d+)?\s*[%€$£)]?\s*"
+DRESSED_NUMBER = (
+    r"\s*[-+(]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'" "\xa0\u202f" r" ]*(?:[eE][-+]?\d+)?\s*[%€$£)]?\s*"
+)
 FAMILIES = {"number": "numbers", "integer": "numbers", "boolean": "numbers"}
 FAMILIES |= {"date": "dates", "datetime": "dates", "duration": "durations"}
 

@@ -64,6 +64,13 @@ class ArrayTable(Table):
     def _rows(self, rows: Any) -> Piece:
         return Piece(self._array[rows].astype(self.dtype, copy=False))
 
+    def sample(self, rows: np.ndarray) -> Any:
+        """Column by column in memory. Copying in blocks keeps the transposition in cache."""
+        sample = np.empty((len(rows), self.column_count), self.dtype, "F")
+        for first in range(0, len(rows), 1024):
+            sample[first : first + 1024] = self._array[rows[first : first + 1024]]
+        return sample
+
 
 class ColumnTable(Table):
     def __init__(self, schema: Schema, columns: list[Numbers]) -> None:

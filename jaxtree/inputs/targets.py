@@ -47,9 +47,8 @@ def read_numeric_target(y: Any, row_count: int, criterion: str) -> Any:
             f"y reaches {max(-lowest, highest):g}, past the limit of 1e100. Rescale it."
         )
     if criterion == "poisson" and lowest < 0:
-        raise ValueError(
-            f"The criterion 'poisson' needs y >= 0, but y is negative in row {int((values < 0).argmax())}."
-        )
+        row = int((values < 0).argmax())
+        raise ValueError(f"The criterion 'poisson' needs y >= 0, but y is negative in row {row}.")
     if criterion == "poisson" and highest == 0:
         raise ValueError("The criterion 'poisson' needs some y > 0, but y is 0 in every row.")
     return values

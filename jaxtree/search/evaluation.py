@@ -64,7 +64,7 @@ class Evaluation:
             return [self._mean_row_loss(scorer, fold, side, leaves)]
         if not isinstance(scorer, Summed):
             return [self._score_pruned_trees(scorer, fold, side, matrix) for matrix in matrices]
-        leaves = leaves.only(tally.any(axis=1)[leaves.node])
+        leaves = leaves.only(np.count_nonzero(tally[leaves.node], axis=1) > 0)
         own = tally[leaves.node]
         if scorer is COST:
             return scorer.finish(leaves.costs(own, np.asarray(matrices)).T[..., None], tally[0])
@@ -76,7 +76,7 @@ class Evaluation:
     def _mean_row_loss(
         self, scorer: RowLoss, fold: int, side: str, leaves: GridLeaves
     ) -> np.ndarray:
-        """Each row climbs from entry to entry, one for each alpha at which its prediction changes."""
+        """Each row climbs from entry to entry, as its prediction changes along the grid."""
         node, y, weight = self.trees.rows_of(fold, side)
         parent, total_weight = self.trees.by_fold[fold].tree.parent, weight.sum()
         next_entry = np.full(len(parent), -1)

@@ -61,12 +61,12 @@ class FoldTrees:
     def rows_of(self, fold: int, side: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """This process's rows on one side of a fold: their leaves, targets and weights."""
         training, chosen = self.training, self.folds.sides(fold)[SIDES.index(side)]
-        leaves = training.grower.leaves(self.by_fold[fold].routes, chosen.is_member)
+        placed = training.grower.leaves(self.by_fold[fold].routes, chosen.is_member)
         leaves, y, weight = (
             np.ones(training.placement.shares[-1].stop)
             if slots is None
             else training.placement.own_rows(slots)
-            for slots in (leaves, *self._targets(chosen))
+            for slots in (placed, *self._targets(chosen))
         )
         is_counted = (leaves >= 0) & (weight > 0)
         return leaves[is_counted], y[is_counted], weight[is_counted]

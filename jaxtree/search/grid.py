@@ -29,7 +29,7 @@ def read_grid(ccp_alphas: Any) -> np.ndarray | None:
 
 
 def default_grid(path: Path, top_alpha: float) -> np.ndarray:
-    """An alpha inside each step of the full tree's path. `top_alpha` prunes every tree to its root."""
+    """An alpha inside each step of the path. `top_alpha` prunes every fold's tree to its root."""
     roots = np.sqrt(path.ccp_alphas)
     grid = np.append(roots[:-1] * roots[1:], top_alpha * (1 + 1e-6))
     leaf_counts = path.leaf_counts

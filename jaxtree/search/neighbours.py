@@ -79,7 +79,7 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
                 f"n_neighbors starts at {grid.min()}, but a fold trains on {len(train)} rows."
             )
         index = int(choose(scores["test", name], grid, self.selection))
-        vars(self).update(best_attributes(cv_results("n_neighbors", grid, scores), name, index))
+        self.__dict__.update(best_attributes(cv_results("n_neighbors", grid, scores), name, index))
         self.best_estimator_ = whole.set_params(n_neighbors=int(grid[index]))
         self.schema_, self.classes_ = whole.schema_, classes
         return self

@@ -65,7 +65,8 @@ def _read_scorer(scorer: Any, classes: np.ndarray | None, pos_label: Any) -> Sco
         return scorer
     if not isinstance(scorer, str):
         raise ValueError(
-            f"scoring must be a scorer's name, a callable, or a list or dict of those, but is {scorer!r}."
+            f"scoring must be a scorer's name, a callable, or a list or dict of those, "
+            f"but is {scorer!r}."
         )
     if classes is None and scorer in REGRESSION_SCORERS:
         return REGRESSION_SCORERS[scorer]
@@ -77,7 +78,8 @@ def _read_scorer(scorer: Any, classes: np.ndarray | None, pos_label: Any) -> Sco
     if classes is not None and scorer in AVERAGED_RATES:
         if len(classes) != 2:
             raise ValueError(
-                f"scoring={scorer!r} needs two classes, but y has {len(classes)}. Use '{scorer}_macro'."
+                f"scoring={scorer!r} needs two classes, but y has {len(classes)}. "
+                f"Use '{scorer}_macro'."
             )
         positive = positive_index(classes, pos_label)
         return _from_counts(functools.partial(AVERAGED_RATES[scorer], positive=positive))
@@ -151,7 +153,7 @@ def _squared_log_error(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 
 COST = Summed(lambda value, tally, costs: incurred_costs(value, tally, costs)[:, None], _minus_mean)
-AVERAGED_RATES: dict[str, Callable[..., np.ndarray]] = {
+AVERAGED_RATES: dict[str, Any] = {
     "precision": rates.precision,
     "recall": rates.recall,
     "f1": rates.f1,

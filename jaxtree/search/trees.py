@@ -78,7 +78,7 @@ class TreeSearch(FittedTree, GrowthParameters):
         best = self._assemble(
             attributes, pruner.prune(trees.full, alpha, alphas[0]), alpha, strength
         )
-        vars(self).update(attributes, **best_attributes(results, name, index))
+        self.__dict__.update(attributes, **best_attributes(results, name, index))
         self.best_estimator_, self.tree_ = best, best.tree_
         self.ccp_alpha_, self.shrinkage_ = alpha, strength
         return self

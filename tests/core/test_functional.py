@@ -24,7 +24,9 @@ def test_vmapped_trees_are_the_estimators(max_bins, max_depth):
         full = jt.DecisionTreeClassifier(max_depth=max_depth, shrinkage=2).fit(X, y, weight)
         pruned = full.prune(0.01)
         np.testing.assert_allclose(found[weight > 0], pruned.predict_proba(X)[weight > 0])
-        np.testing.assert_allclose(risk, [m.tree_.risk[m.tree_.is_leaf].sum() for m in (pruned, full)], atol=1e-12)
+        np.testing.assert_allclose(
+            risk, [m.tree_.risk[m.tree_.is_leaf].sum() for m in (pruned, full)], atol=1e-12
+        )
 
 
 def test_bins_keep_order_and_serve_other_rows():

@@ -52,7 +52,9 @@ def test_tree_is_the_plain_recursive_one(use_scan, scan, criterion, class_count,
         (2, {"splitter": "random", "random_state": 0}),
     ],
 )
-def test_every_scan_and_back_end_grows_the_same_tree(use_scan, act_as_accelerator, class_count, options):
+def test_every_scan_and_back_end_grows_the_same_tree(
+    use_scan, act_as_accelerator, class_count, options
+):
     X, y, weight = mixed_table(0, 900, class_count)
     trees = []
     for scan in ("sorted", "dense", "accelerator"):
@@ -108,13 +110,20 @@ def test_many_levels_that_settle_the_class_are_separated_in_the_fewest_splits():
 def test_random_cuts_are_even_over_the_values_not_the_ranks():
     X, y = np.zeros((40, 4)), np.arange(40) % 2
     X[:, 0] = np.append(np.linspace(0, 1, 39), 4)
-    trees = [jt.DecisionTreeClassifier(splitter="random", max_depth=1, random_state=s).fit(X, y) for s in range(200)]
-    assert np.mean([model.tree_.threshold[0] > 1 for model in trees]) == pytest.approx(0.75, abs=0.1)
+    trees = [
+        jt.DecisionTreeClassifier(splitter="random", max_depth=1, random_state=s).fit(X, y)
+        for s in range(200)
+    ]
+    assert np.mean([model.tree_.threshold[0] > 1 for model in trees]) == pytest.approx(
+        0.75, abs=0.1
+    )
 
 
 def test_drawn_features_are_even_and_others_are_tried_when_they_cannot_split():
     X, y = numeric_table(0)
-    models = [jt.DecisionTreeClassifier(max_features=1, max_depth=1, random_state=s) for s in range(200)]
+    models = [
+        jt.DecisionTreeClassifier(max_features=1, max_depth=1, random_state=s) for s in range(200)
+    ]
     shares = np.bincount([model.fit(X, y).tree_.feature[0] for model in models]) / 200
     np.testing.assert_allclose(shares, 0.25, atol=0.1)
     X[:, 1:] = 0

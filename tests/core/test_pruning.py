@@ -24,7 +24,11 @@ def test_each_pruned_tree_is_the_smallest_best_subtree(seed, kind):
     X, y = numeric_table(seed, class_count=3, distinct=6)
     matrix = np.array([[-1, 1, 4], [3, 0, 1], [9, 2, 0.5]]) if kind == "cost" else 1 - np.eye(3)
     full = jt.DecisionTreeClassifier().fit(X, y).tree_
-    risk = full.risk if kind == "impurity" else (full.value @ matrix).min(1) * full.n_node_samples / 300
+    risk = (
+        full.risk
+        if kind == "impurity"
+        else (full.value @ matrix).min(1) * full.n_node_samples / 300
+    )
     model = jt.DecisionTreeClassifier(
         prune_criterion="impurity" if kind == "impurity" else "error",
         costs=jt.Costs(matrix) if kind == "cost" else None,
@@ -57,4 +61,6 @@ def test_shrinkage_divides_each_step():
     for node, parent in list(enumerate(plain.parent))[1:]:
         step = plain.value[node] - plain.value[parent]
         expected[node] = expected[parent] + step / (1 + 7 / plain.n_node_samples[parent])
-    np.testing.assert_allclose(jt.DecisionTreeClassifier(shrinkage=7).fit(X, y).tree_.value, expected)
+    np.testing.assert_allclose(
+        jt.DecisionTreeClassifier(shrinkage=7).fit(X, y).tree_.value, expected
+    )

@@ -10,7 +10,12 @@ from tests.tables import mixed_table, numeric_table
 @pytest.mark.parametrize("class_count", [2, 3])
 @pytest.mark.parametrize(
     "options",
-    [{}, {"prune_criterion": "error"}, {"selection": "one_se", "shrinkage": "auto"}, {"scoring": "f1_macro"}],
+    [
+        {},
+        {"prune_criterion": "error"},
+        {"selection": "one_se", "shrinkage": "auto"},
+        {"scoring": "f1_macro"},
+    ],
     ids=str,
 )
 def test_each_row_equals_the_search_run_alone(class_count, options):
@@ -24,7 +29,9 @@ def test_each_row_equals_the_search_run_alone(class_count, options):
         assert (row.ccp_alpha, row.n_leaves) == (alone.ccp_alpha_, alone.get_n_leaves())
         if "scoring" not in options:
             assert row.cv_cost == pytest.approx(-alone.best_score_)
-            assert row.cv_cost_se == pytest.approx(alone.cv_results_["se_test_score"][alone.best_index_])
+            assert row.cv_cost_se == pytest.approx(
+                alone.cv_results_["se_test_score"][alone.best_index_]
+            )
         assert_same_tree(sweep.estimator(index).tree_, alone.tree_)
         np.testing.assert_array_equal(sweep.estimator(index).predict(X), alone.predict(X))
     assert not hasattr(search, "tree_") and search.costs is None

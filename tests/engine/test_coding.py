@@ -14,7 +14,9 @@ def small_sample(monkeypatch):
 
 
 @pytest.mark.parametrize("accelerator", [False, True])
-def test_few_values_lose_nothing_even_those_the_sample_missed(small_sample, act_as_accelerator, accelerator):
+def test_few_values_lose_nothing_even_those_the_sample_missed(
+    small_sample, act_as_accelerator, accelerator
+):
     X, y = numeric_table(0, 4000, gaps=True, distinct=6)
     unsampled = np.setdiff1d(np.arange(4000), binning.sample_rows(4000, 9))[:3]
     X[unsampled, 1], y[unsampled] = [-4, 2.5, 50], 2
@@ -37,14 +39,20 @@ def test_thresholds_send_the_training_rows_where_their_codes_went(small_sample, 
 
 def test_a_jax_table_stays_on_an_accelerator(act_as_accelerator, monkeypatch):
     X, y = numeric_table(0, 4000, gaps=True)
-    expected = [jt.DecisionTreeClassifier(max_bins=bins, max_depth=4).fit(X, y) for bins in (None, 255)]
+    expected = [
+        jt.DecisionTreeClassifier(max_bins=bins, max_depth=4).fit(X, y) for bins in (None, 255)
+    ]
     act_as_accelerator()
-    monkeypatch.setattr("jaxtree.engine.coding.rank_on_host", None)
+    monkeypatch.setattr("jaxtree.engine.ranking.rank_on_host", None)
     for model in expected:
-        found = jt.DecisionTreeClassifier(**model.get_params()).fit(jax.numpy.asarray(X), jax.numpy.asarray(y))
+        found = jt.DecisionTreeClassifier(**model.get_params()).fit(
+            jax.numpy.asarray(X), jax.numpy.asarray(y)
+        )
         assert_same_tree(model.tree_, found.tree_)
         predicted = found.predict(jax.numpy.asarray(X))
-        assert isinstance(predicted, jax.Array) and (np.asarray(predicted) == model.predict(X)).all()
+        assert (
+            isinstance(predicted, jax.Array) and (np.asarray(predicted) == model.predict(X)).all()
+        )
 
 
 def test_a_very_common_value_leaves_the_bins_to_the_others():

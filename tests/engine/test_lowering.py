@@ -17,15 +17,21 @@ def lowered(platform, backend, class_count, weighted):
     plan = Plan(backend, criterion, class_count, 5, ROWS, 256, 16, True)
     features = np.arange(5, dtype=np.int32)
     columns = Columns(np.zeros((5, ROWS), np.uint8), features[:4], features[4:], features)
-    targets = Targets(np.zeros(ROWS, np.uint8 if class_count else float), np.ones(ROWS) if weighted else None)
+    targets = Targets(
+        np.zeros(ROWS, np.uint8 if class_count else float), np.ones(ROWS) if weighted else None
+    )
     given, until = (Rules(), columns, targets), np.int32(9)
     with jax.enable_x64(True):
         growth = stages.start.eval_shape(None, plan, 4096, Rules(), targets, np.ones(ROWS, bool))
         begin = None, plan, 2 * ROWS, weighted, False, Rules(), columns, growth
         traces = [
-            stages.dense_levels.trace(None, plan, DenseShape(256, 1024, 4096), *given, growth, until),
+            stages.dense_levels.trace(
+                None, plan, DenseShape(256, 1024, 4096), *given, growth, until
+            ),
             stages.begin_sorted.trace(*begin),
-            stages.sorted_levels.trace(None, plan, *given, *stages.begin_sorted.eval_shape(*begin), until),
+            stages.sorted_levels.trace(
+                None, plan, *given, *stages.begin_sorted.eval_shape(*begin), until
+            ),
         ]
         return [trace.lower(lowering_platforms=(platform,)).as_text() for trace in traces]
 

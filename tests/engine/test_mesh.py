@@ -21,22 +21,34 @@ def test_the_tree_the_scores_and_the_sweep_are_identical(device_count, max_bins)
     X["a"] += np.random.default_rng(0).random(1001)
     costs = jt.Costs.binary(fn=[1, 3, 9], fp=2)
     one, many = (
-        jt.DecisionTreeClassifierCV(max_bins=max_bins, cv=3 if max_bins else None, mesh=mesh_of(count))
+        jt.DecisionTreeClassifierCV(
+            max_bins=max_bins, cv=3 if max_bins else None, mesh=mesh_of(count)
+        )
         for count in (1, device_count)
     )
     assert_same_tree(one.fit(X, y, weight).tree_, many.fit(X, y, weight).tree_)
     np.testing.assert_equal(one.cv_results_, many.cv_results_)
     frames = (jt.sweep_costs(search, X, y, costs, weight).to_frame() for search in (one, many))
     pd.testing.assert_frame_equal(*frames, check_exact=True)
-    full = (jt.DecisionTreeClassifier(max_bins=max_bins, mesh=s.mesh).fit(X, y, weight).tree_ for s in (one, many))
+    full = (
+        jt.DecisionTreeClassifier(max_bins=max_bins, mesh=s.mesh).fit(X, y, weight).tree_
+        for s in (one, many)
+    )
     assert_same_tree(*full)
 
 
 def test_regression_with_random_and_constrained_splits():
     X, y, weight = mixed_table(1, 1001, 0)
-    options = {"splitter": "random", "max_features": 4, "random_state": 0, "monotonic_cst": {"a": 1}}
+    options = {
+        "splitter": "random",
+        "max_features": 4,
+        "random_state": 0,
+        "monotonic_cst": {"a": 1},
+    }
     one, many = (
-        jt.DecisionTreeRegressorCV([0, 0.01], 2, "neg_mean_absolute_error", max_bins=16, mesh=mesh, **options).fit(X, y, weight)
+        jt.DecisionTreeRegressorCV(
+            [0, 0.01], 2, "neg_mean_absolute_error", max_bins=16, mesh=mesh, **options
+        ).fit(X, y, weight)
         for mesh in (None, mesh_of(3))
     )
     assert_same_tree(one.tree_, many.tree_)

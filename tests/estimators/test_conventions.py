@@ -33,7 +33,9 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("tree", [jt.DecisionTreeClassifier(max_depth=3), jt.DecisionTreeClassifierCV(cv=3)])
+@pytest.mark.parametrize(
+    "tree", [jt.DecisionTreeClassifier(max_depth=3), jt.DecisionTreeClassifierCV(cv=3)]
+)
 def test_trees_work_inside_other_estimators(tree):
     X, y = numeric_table(0)
     y = (X[:, 0] > 0) ^ (np.arange(len(y)) % 10 == 0)

@@ -49,14 +49,21 @@ def test_a_value_on_the_threshold_goes_left(origin):
 
 def test_a_float32_value_is_compared_with_the_float64_threshold():
     value = np.float32(0.1)
-    model = jt.DecisionTreeClassifier().fit([[float(value) - 3e-12], [float(value) + 1e-12]], [0, 1])
-    assert model.predict(np.array([[value], [np.nextafter(value, 0)]], np.float32)).tolist() == [1, 0]
+    model = jt.DecisionTreeClassifier().fit(
+        [[float(value) - 3e-12], [float(value) + 1e-12]], [0, 1]
+    )
+    assert model.predict(np.array([[value], [np.nextafter(value, 0)]], np.float32)).tolist() == [
+        1,
+        0,
+    ]
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e9), (1e-170, 0)])
 def test_the_targets_units_do_not_change_the_splits(scale, shift):
     X, y = numeric_table(0, class_count=0)
-    plain, moved = (jt.DecisionTreeRegressor(min_samples_leaf=3).fit(X, t).tree_ for t in (y, y * scale + shift))
+    plain, moved = (
+        jt.DecisionTreeRegressor(min_samples_leaf=3).fit(X, t).tree_ for t in (y, y * scale + shift)
+    )
     np.testing.assert_array_equal(plain.threshold, moved.threshold)
 
 
@@ -65,7 +72,9 @@ def test_one_huge_target_does_not_flatten_the_others(outlier):
     X, y = numeric_table(0, class_count=0)
     X[0, 0], y[0] = 100, outlier
     found = jt.DecisionTreeRegressor(max_depth=5).fit(X, y).predict(X[1:])
-    np.testing.assert_allclose(found, jt.DecisionTreeRegressor(max_depth=4).fit(X[1:], y[1:]).predict(X[1:]))
+    np.testing.assert_allclose(
+        found, jt.DecisionTreeRegressor(max_depth=4).fit(X[1:], y[1:]).predict(X[1:])
+    )
 
 
 def test_counts_are_exact_past_2_to_the_24():
@@ -126,7 +135,9 @@ def test_an_identifier_does_not_take_over(rows):
 def test_one_split_finds_40_levels_among_2000():
     random = np.random.default_rng(0)
     codes, chosen = random.integers(2000, size=1_000_000), random.choice(2000, 40, replace=False)
-    X = pd.DataFrame({"shop": pd.Categorical.from_codes(codes, [f"s{code}" for code in range(2000)])})
+    X = pd.DataFrame(
+        {"shop": pd.Categorical.from_codes(codes, [f"s{code}" for code in range(2000)])}
+    )
     y = np.isin(codes, chosen) & (random.random(len(codes)) < 0.5)
     model = jt.DecisionTreeClassifier(max_depth=1).fit(X, y)
     assert set(X["shop"].cat.categories) - left_levels(model, 0) == {f"s{code}" for code in chosen}
@@ -138,7 +149,9 @@ def test_whole_weights_equal_repeated_rows_and_zero_equals_dropped(class_count):
     weight = np.random.default_rng(0).integers(4, size=len(y))
     model = jt.DecisionTreeClassifier if class_count else jt.DecisionTreeRegressor
     rows = np.repeat(np.arange(len(y)), weight)
-    assert_same_tree(model().fit(X, y, weight).tree_, model().fit(X.iloc[rows], y[rows]).tree_, exactly=False)
+    assert_same_tree(
+        model().fit(X, y, weight).tree_, model().fit(X.iloc[rows], y[rows]).tree_, exactly=False
+    )
 
 
 @pytest.mark.parametrize("model", [jt.DecisionTreeClassifier, jt.DecisionTreeRegressor])
@@ -149,7 +162,9 @@ def test_no_row_is_too_light_to_count(model, lightest):
     assert (model().fit(X, y, weight).predict(X) == y).all()
 
 
-@pytest.mark.parametrize("labels", [[3, 7, 100], ["b", "a", "c"], [True, False, True], ["one"] * 3, [2.0, -1.0, 2.0]])
+@pytest.mark.parametrize(
+    "labels", [[3, 7, 100], ["b", "a", "c"], [True, False, True], ["one"] * 3, [2.0, -1.0, 2.0]]
+)
 def test_labels_come_back_as_given(labels):
     X = np.arange(3)[:, None]
     model = jt.DecisionTreeClassifier().fit(X, labels)

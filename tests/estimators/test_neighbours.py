@@ -54,7 +54,9 @@ def test_search_equals_grid_search(scoring):
     np.testing.assert_array_equal(ours.predict(X), best.predict(X))
 
 
-@pytest.mark.parametrize(("column", "message"), [([1, None], "'x' contains NaN"), (["a", "b"], "'x' is categorical")])
+@pytest.mark.parametrize(
+    ("column", "message"), [([1, None], "'x' contains NaN"), (["a", "b"], "'x' is categorical")]
+)
 def test_columns_without_a_distance_are_refused(column, message):
     with pytest.raises(ValueError, match=message):
         jt.KNeighborsClassifier(1).fit(pd.DataFrame({"x": column}), [0, 1])

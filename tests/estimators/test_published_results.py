@@ -45,7 +45,9 @@ def test_boston_search():
 
 def test_carseats_with_one_hot_columns():
     X, y = carseats()
-    X = pd.concat([pd.get_dummies(X[["ShelveLoc", "Urban", "US"]]), X.select_dtypes("number")], axis=1)
+    X = pd.concat(
+        [pd.get_dummies(X[["ShelveLoc", "Urban", "US"]]), X.select_dtypes("number")], axis=1
+    )
     X, X_test, y, y_test = train_test_split(X, y, random_state=123)
     shallow = jt.DecisionTreeClassifier(max_depth=5).fit(X, y)
     assert (shallow.get_n_leaves(), shallow.score(X_test, y_test)) == (23, 0.71)

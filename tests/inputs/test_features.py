@@ -58,7 +58,14 @@ def test_a_parquet_file_gives_the_frames_model(tmp_path, monkeypatch, max_bins):
 
 @pytest.mark.parametrize(
     "convert",
-    [sparse.csr_array, sparse.coo_matrix, np.asfortranarray, jax.numpy.asarray, np.int8, np.float16],
+    [
+        sparse.csr_array,
+        sparse.coo_matrix,
+        np.asfortranarray,
+        jax.numpy.asarray,
+        np.int8,
+        np.float16,
+    ],
 )
 def test_every_kind_of_array_gives_the_same_model(convert):
     X, y = numeric_table(0, distinct=9)

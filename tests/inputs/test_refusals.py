@@ -79,7 +79,11 @@ def test_a_bad_parameter_is_named(name, value):
         (jt.DecisionTreeRegressor(criterion="absolute_error"), (X, Y), "'absolute_error' is not"),
         (jt.DecisionTreeRegressor(criterion="poisson"), (X, spoiled(Y, -1)), "negative in row 7"),
         (jt.DecisionTreeRegressorCV(cv=301), (X, Y), "301 folds"),
-        (jt.DecisionTreeClassifier(costs=jt.Costs.binary(fn=2, fp=1), class_weight="balanced"), (X, Y), "twice"),
+        (
+            jt.DecisionTreeClassifier(costs=jt.Costs.binary(fn=2, fp=1), class_weight="balanced"),
+            (X, Y),
+            "twice",
+        ),
     ],
 )
 def test_bad_data_names_its_cause(model, arguments, message):

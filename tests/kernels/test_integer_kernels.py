@@ -49,7 +49,9 @@ def test_reduce_by_key_skips_negative_keys(backend, reduction, plain, live):
     keys, values = random.integers(*live, 5000, np.int32), random.integers(-99, 99, (5000, 2))
     table = np.full((70_000, 2), identity(reduction, np.int64))
     keys[::3] = -1
-    found = jax.jit(lambda *given: reduce_by_key(reduction, *given, backend, live))(table, keys, values)
+    found = jax.jit(lambda *given: reduce_by_key(reduction, *given, backend, live))(
+        table, keys, values
+    )
     plain.at(table, keys[keys >= 0], values[keys >= 0])
     np.testing.assert_array_equal(found, table)
 

@@ -10,7 +10,9 @@ from tests.tables import mixed_table, numeric_table
 GRID = [0.02, 0, 0.004, 1, 0.0015]
 
 
-def assert_equals_grid_search(X, y, cv, scoring, theirs_scoring=None, fit_options=None, **parameters):
+def assert_equals_grid_search(
+    X, y, cv, scoring, theirs_scoring=None, fit_options=None, **parameters
+):
     name = "DecisionTreeRegressor" if y.dtype == float else "DecisionTreeClassifier"
     ours = getattr(jt, name + "CV")(GRID, cv, scoring, **parameters).fit(X, y, **fit_options or {})
     theirs = GridSearchCV(
@@ -72,10 +74,14 @@ def test_the_default_score_with_costs_is_minus_the_mean_cost(prune_criterion):
     X, y = numeric_table(0, class_count=3)
     matrix = np.array([[0, 0.1, 0.4], [0.7, -0.1, 0.1], [0.2, 1.3, 0]])
     scorer = make_scorer(lambda actual, predicted: -matrix[actual, predicted].mean())
-    assert_equals_grid_search(X, y, 3, None, scorer, costs=jt.Costs(matrix), prune_criterion=prune_criterion)
+    assert_equals_grid_search(
+        X, y, 3, None, scorer, costs=jt.Costs(matrix), prune_criterion=prune_criterion
+    )
 
 
-@pytest.mark.parametrize("cv", [7, TimeSeriesSplit(3), ShuffleSplit(2, train_size=0.5, test_size=0.2, random_state=0)])
+@pytest.mark.parametrize(
+    "cv", [7, TimeSeriesSplit(3), ShuffleSplit(2, train_size=0.5, test_size=0.2, random_state=0)]
+)
 def test_any_cv_means_what_it_does_in_grid_search(cv):
     assert_equals_grid_search(*numeric_table(2, class_count=0), cv, "neg_mean_squared_error")
 
@@ -123,14 +129,22 @@ def test_ties_and_the_one_standard_error_rule_take_the_smaller_tree():
     scores = np.array([results[f"split{fold}_test_score"] for fold in range(10)])
     bar = best.best_score_ - scores[:, best.best_index_].std(ddof=1) / np.sqrt(10)
     assert best.best_score_ == pytest.approx(scores.mean(0).max())
-    assert frugal.get_n_leaves() == results["n_leaves"][scores.mean(0) >= bar].min() < best.get_n_leaves()
+    assert (
+        frugal.get_n_leaves()
+        == results["n_leaves"][scores.mean(0) >= bar].min()
+        < best.get_n_leaves()
+    )
     X[:, 1:], y = 0, X[:, 0] > 1.5
     y[np.argmax(X[:, 0])] = False  # the split that isolates it changes no held-out label
-    tied = jt.DecisionTreeClassifierCV([0, 0.02], scoring="recall", cv=[(np.arange(900), np.arange(5))]).fit(X, y)
+    tied = jt.DecisionTreeClassifierCV(
+        [0, 0.02], scoring="recall", cv=[(np.arange(900), np.arange(5))]
+    ).fit(X, y)
     assert tied.cv_results_["n_leaves"].tolist() == [3, 2] and tied.get_n_leaves() == 2
 
 
-@pytest.mark.parametrize(("class_count", "scoring"), [(2, "neg_log_loss"), (0, "neg_mean_squared_error")])
+@pytest.mark.parametrize(
+    ("class_count", "scoring"), [(2, "neg_log_loss"), (0, "neg_mean_squared_error")]
+)
 def test_automatic_shrinkage_is_the_best_fixed_one(class_count, scoring):
     X, y = numeric_table(0, 900, class_count)
     search = jt.DecisionTreeClassifierCV if class_count else jt.DecisionTreeRegressorCV
@@ -138,7 +152,9 @@ def test_automatic_shrinkage_is_the_best_fixed_one(class_count, scoring):
     auto = search(grid, folds, scoring, shrinkage="auto").fit(X, y)
     for index, strength in enumerate(auto.cv_results_["shrinkage"]):
         fixed = [
-            search(grid, folds, scoring, shrinkage=strength * factor).fit(X, y).cv_results_["mean_test_score"][index]
+            search(grid, folds, scoring, shrinkage=strength * factor)
+            .fit(X, y)
+            .cv_results_["mean_test_score"][index]
             for factor in (1, 0, 0.9, 1.1, 10)
         ]
         assert auto.cv_results_["mean_test_score"][index] == pytest.approx(fixed[0], rel=1e-12)

@@ -1,0 +1,152 @@
+"""The rows in order within each node, for every feature, and how that order is carried down."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Int64
+
+from jaxtree.core.growth import Frontier, Growth, in_groups
+from jaxtree.core.nodes import is_right_child
+from jaxtree.core.rows import RowBlock, Rows
+from jaxtree.core.settings import Columns, Plan
+from jaxtree.kernels.blocks import (
+    block_dividing,
+    positions,
+    put,
+    take,
+)
+from jaxtree.kernels.scans import running_sums
+from jaxtree.kernels.segments import reduce_by_key
+from jaxtree.kernels.sorting import entry_code, entry_row, entry_sorter
+
+
+class Order(NamedTuple):
+    """Rows grouped by their node's parent, and by code within each group.
+
+    There is one lane for each numeric column, then for each categorical one. A level reads the
+    sheet of its depth's parity and writes the other.
+    """
+
+    entries: Int64[Array, "lanes 2 rows+1"]
+    row_count: Array
+
+
+class Lanes(NamedTuple):
+    block_size: int
+    numeric_groups: Array  # [groups, columns in a group]
+    columns: Array
+
+
+def sort_rows(plan: Plan, columns: Columns, growth: Growth, at_root: bool) -> tuple[Growth, Order]:
+    nodes, level, node_of_row = growth
+    is_active, groups, group_count = node_of_row >= 0, None, len(nodes.left)
+    if not at_root:
+        parent = jnp.maximum(take(nodes.legacy.parent, node_of_row), 0)
+        groups = jnp.where(is_active, parent, group_count - 1)
+        sizes = reduce_by_key(
+            "add",
+            jnp.zeros(group_count, jnp.int32),
+            jnp.where(is_active, parent, -1),
+            1,
+            plan.backend,
+            (0, level.start + 1),
+        )
+        first = running_sums(sizes, plan.backend) - sizes
+        nodes = nodes._replace(facts=nodes.facts._replace(first=first))
+    after_all = max(plan.numeric_codes, plan.level_codes)
+    sort = entry_sorter(groups, after_all + 1, group_count, plan.backend)
+
+    def fill_lane(column: Array) -> Array:
+        entries = sort(jnp.where(is_active, columns.codes[column].astype(jnp.int32), after_all))
+        return jnp.broadcast_to(jnp.pad(entries, (0, 1)), (2, len(entries) + 1))
+
+    entries = lax.map(fill_lane, lanes_of(plan, columns).columns)
+    return Growth(nodes, level, node_of_row), Order(entries, is_active.sum(dtype=jnp.int32))
+
+
+def lanes_of(plan: Plan, columns: Columns) -> Lanes:
+    row_capacity = columns.codes.shape[1]
+    if plan.on_cpu:  # blocks stay in cache, and small ones waste less on a level's last rows
+        most_rows = max(256, min(4096, row_capacity // 8, (1 << 16) // plan.channels))
+        most_columns = 1
+    else:
+        most_rows = min(max(1 << 16, row_capacity // 8), max(256, (1 << 26) // plan.channels))
+        most_columns = (1 << 27) // (min(most_rows, row_capacity) * plan.channels)
+    groups = jnp.zeros((0, 1), jnp.int32)
+    if len(columns.numeric):
+        groups = in_groups(columns.numeric, most_columns)
+    lane_columns = jnp.concatenate([groups.ravel(), columns.categorical])
+    return Lanes(block_dividing(row_capacity, most_rows), groups, lane_columns)
+
+
+def read_entries(
+    entries: Array, sheet: Array, lane: Any, lane_count: int, first: Array, size: int
+) -> Array:
+    start = (jnp.asarray(lane, jnp.int32), sheet, first)
+    return lax.dynamic_slice(entries, start, (lane_count, 1, size), allow_negative_indices=False)[
+        :, 0
+    ]
+
+
+def partition(plan: Plan, lanes: Lanes, frontier: Frontier, order: Order, sheet: Array) -> Order:
+    """Write the rows of the open nodes to `sheet`, grouped by node."""
+    nodes, _, node_of_row = frontier.growth
+    size, lane_count = lanes.block_size, len(lanes.columns)
+    group_size = 1 if plan.on_cpu else lane_count
+    goes_right = is_right_child(node_of_row).astype(jnp.uint8)
+    nowhere = -len(node_of_row) - 1
+
+    def move_block(block: RowBlock, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        row = entry_row(read_entries(state[0], 1 - sheet, 0, 1, block.first, size)[0])
+        here = positions(block.first, size)
+        node = jnp.where(here < order.row_count, take(node_of_row, row), -1)
+        left = node - is_right_child(node)
+        offset = here - take(nodes.facts.first, take(nodes.legacy.parent, node)) * (node > 0)
+        left_start, right_start = (
+            jnp.where(
+                (node >= 0) & (take(nodes.facts.slot, child) >= 0),
+                take(nodes.facts.first, child),
+                nowhere,
+            )
+            for child in (left, left + 1)
+        )
+        starts, left_end = offset == 0, left_start + offset
+
+        def move_lanes(entries: Array, group: tuple[Array, Array]) -> tuple[Array, Array]:
+            lane, carried = group
+            moved = read_entries(entries, 1 - sheet, lane, group_size, block.first, size)
+            right = take(goes_right, entry_row(moved)).astype(jnp.int32)
+            rights = running_sums(right, plan.backend, axis=1, starts=starts, carried=carried)
+            target = jnp.where(right == 1, right_start + rights - 1, left_end - rights)
+            target = jnp.where(node >= 0, target, -1)
+            return _write(entries, sheet, lane, target, moved), rights[:, -1]
+
+        return lax.scan(
+            move_lanes, state[0], (jnp.arange(0, lane_count, group_size, jnp.int32), state[1])
+        )
+
+    rows = Rows(jnp.where(frontier.open_rows > 0, order.row_count, 0), size)
+    carried = jnp.zeros((lane_count // group_size, group_size), jnp.int32)
+    return Order(rows.for_each_block(move_block, (order.entries, carried))[0], frontier.open_rows)
+
+
+def _write(entries: Array, sheet: Array, lane: Array, target: Array, moved: Array) -> Array:
+    """Put each lane's entries at their targets. A negative target drops its entry."""
+    if entries.size >= 2**31:
+        return put(entries, (positions(lane, len(target))[:, None], sheet, target), moved)
+    start = (2 * positions(lane, len(target)) + sheet)[:, None] * entries.shape[2]
+    flat = put(entries.ravel(), jnp.where(target >= 0, start + target, -1), moved)
+    return flat.reshape(entries.shape)
+
+
+def read_pairs(
+    order: Order, sheet: Array, lane: Array, lane_count: int, block: RowBlock
+) -> tuple[Array, Array]:
+    """A block's entries, and the code that follows each."""
+    # XLA does not vectorise a loop that takes both from one wider slice.
+    entries, following = (
+        read_entries(order.entries, sheet, lane, lane_count, block.first + step, block.size)
+        for step in (0, 1)
+    )
+    return entries, entry_code(following)

@@ -1,0 +1,67 @@
+"""Codes for exact search: each value's rank in its column."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxtree.engine.code_book import CodeBook
+from jaxtree.engine.loading import Loader
+from jaxtree.engine.placement import (
+    BY_ROW,
+    BY_ROW_OF_COLUMNS,
+    on_mesh,
+    to_host,
+)
+from jaxtree.kernels.backend import Backend
+from jaxtree.kernels.coding import rank_on_device, rank_on_host
+from jaxtree.kernels.threads import map_in_threads
+
+
+def rank_table(loader: Loader) -> tuple[Any, CodeBook, np.ndarray]:
+    table, placement = loader.table, loader.placement
+    if placement.backend is not Backend.CPU or placement.is_shared:
+        values, _ = loader.load(_as_values, loader.dtype, np.nan)
+        codes, distinct, top = _rank(placement.mesh, values, loader.is_precoded)
+        return codes, CodeBook(distinct, distinct, loader.wide), np.array(to_host(top))
+
+    values = loader.values_of(table.piece(0, table.row_count)).T
+    codes = np.zeros((table.column_count, placement.slot_count), np.int32)
+    distinct = np.full((table.column_count, table.row_count + 1), np.nan, loader.dtype)
+    size = max(1, (1 << 16) // table.row_count)
+    groups = [slice(first, first + size) for first in range(0, table.column_count, size)]
+    tops = map_in_threads(
+        lambda g: rank_on_host(values[g], codes[g], distinct[g]), groups, values.size
+    )
+    codes[loader.is_precoded, : table.row_count] = np.nan_to_num(values[loader.is_precoded])
+    for index, (_, start, stop) in reversed(list(enumerate(placement.shares))[1:]):
+        first = index * placement.capacity
+        codes[:, first : first + stop - start] = codes[:, start:stop]
+    return codes, CodeBook(distinct, distinct, loader.wide), np.concatenate(tops)
+
+
+@jax.jit(static_argnums=1)
+def _as_values(values: Array, by_column: bool) -> tuple[Array, None]:
+    return values if by_column else values.T, None
+
+
+@jax.jit(static_argnums=0)
+def _rank(mesh: Any, values: Array, is_precoded: Array) -> tuple[Array, Array, Array]:
+    """Each device ranks some whole columns, then hands every device its own rows back."""
+
+    def rank(values: Array) -> tuple[Array, Array]:
+        if mesh is None:
+            return rank_on_device(values)
+        padded = jnp.pad(values, ((0, -len(values) % mesh.size), (0, 0)))
+        codes, distinct = rank_on_device(lax.all_to_all(padded, mesh.axis_names, 0, 1, tiled=True))
+        return lax.all_to_all(codes, mesh.axis_names, 1, 0, tiled=True)[: len(values)], distinct
+
+    codes, distinct = on_mesh(mesh, rank, BY_ROW_OF_COLUMNS, (BY_ROW_OF_COLUMNS, BY_ROW))(values)
+    top = codes.max(axis=1)
+    return (
+        jnp.where(is_precoded[:, None], jnp.nan_to_num(values).astype(jnp.int32), codes),
+        distinct,
+        top,
+    )
