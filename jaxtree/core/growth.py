@@ -14,7 +14,6 @@ from jaxtree.core.settings import Columns, Plan, Rules, Targets
 from jaxtree.core.totals import Addends, add_rows
 from jaxtree.core.tree import NO_NODE
 from jaxtree.kernels.blocks import positions, put, put_window, take
-from jaxtree.kernels.ordering import ordered_bits
 
 
 class Growth(NamedTuple):
@@ -38,12 +37,10 @@ def plant(
     plan: Plan, rules: Rules, targets: Targets, is_included: Bool[Array, " rows"], capacity: int
 ) -> Growth:
     """A root that holds the included rows, less those of weight 0."""
-    if targets.weight is not None:
-        is_included &= ordered_bits(targets.weight) > 0
     return Growth(
         empty_nodes(plan, rules, capacity, targets.weight is not None),
         Level(jnp.int32(0), jnp.int32(1), jnp.int32(0)),
-        jnp.where(is_included, jnp.int32(0), NO_NODE),
+        jnp.where(targets.counted(is_included), jnp.int32(0), NO_NODE),
     )
 
 

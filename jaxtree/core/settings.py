@@ -7,6 +7,7 @@ from jax import Array
 from jaxtyping import Float64, Int32, Integer
 
 from jaxtree.kernels.backend import Backend
+from jaxtree.kernels.ordering import ordered_bits
 
 GAP = 0  # the code of a missing value, which sorts before all others
 UNLIMITED = 2**31 - 1
@@ -35,6 +36,10 @@ class Columns(NamedTuple):
 class Targets(NamedTuple):
     y: Array  # class numbers, or float64
     weight: Float64[Array, " rows"] | None = None
+
+    def counted(self, is_chosen: Array) -> Array:
+        """The chosen rows, less those of weight 0."""
+        return is_chosen if self.weight is None else is_chosen & (ordered_bits(self.weight) > 0)
 
 
 class Rules(NamedTuple):

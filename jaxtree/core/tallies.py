@@ -14,7 +14,6 @@ from jaxtree.core.totals import add_rows, empty_totals, summarise, units_of
 from jaxtree.core.tree import NO_NODE
 from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.blocks import take, where
-from jaxtree.kernels.ordering import ordered_bits
 
 
 class Moments(NamedTuple):
@@ -58,9 +57,7 @@ def tally_leaves(
     """Summed as integers, like the tree's own totals, so the order of the rows cannot matter."""
     plan = plan.replace(criterion="squared_error" if plan.is_regression else "gini")
     weighted, capacity = targets.weight is not None, len(routes.left)
-    if targets.weight is not None:
-        is_chosen &= ordered_bits(targets.weight) > 0
-    leaves, rows = find_leaves(routes, codes, is_chosen, plan.backend)
+    leaves, rows = find_leaves(routes, codes, targets.counted(is_chosen), plan.backend)
     live = jnp.int32(0), routes.left.max() + 2
     empty = empty_totals(plan, capacity, weighted)
     totals, _ = add_rows(plan, empty, targets, leaves, rows, live, plan.axis)

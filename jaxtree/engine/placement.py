@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 
+from jaxtree.inputs import memory
 from jaxtree.inputs.tables import DeviceTable, Table, row_blocks
 from jaxtree.kernels import backend
 from jaxtree.kernels.blocks import bucket
@@ -92,6 +93,13 @@ class Placement:
     @property
     def axis(self) -> str | None:
         return None if self.mesh is None else AXIS
+
+    def free_bytes(self) -> int:
+        """The least that any device has, so that all processes make the same plan."""
+        sharing = len(self.shares) if self.device.platform == "cpu" else 1
+        return min(
+            self.gather(min(memory.free_bytes(own.device) for own in self.shares) // sharing)
+        )
 
     def gather(self, finding: Any) -> list[Any]:
         return gather(self.mesh, finding)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jaxtree.core.dense_scan import DenseShape
 from jaxtree.core.settings import Plan
 from jaxtree.engine.placement import Placement
-from jaxtree.inputs.memory import free_bytes, require_memory
+from jaxtree.inputs.memory import require_memory
 from jaxtree.kernels.blocks import bucket
 
 SMALL_NODE_BYTES = 1 << 25  # node arrays up to this size do not follow max_depth, to compile once
@@ -24,7 +24,7 @@ class Layout(NamedTuple):
 def require_room_for_codes(placement: Placement, cell_bytes: int, column_count: int) -> None:
     needed = placement.capacity * (column_count * cell_bytes + _row_bytes(True))
     job = f"Coding {placement.row_count:,} rows of {column_count:,} columns"
-    require_memory(needed * _sharing(placement), job, ADVICE, placement.device)
+    require_memory(needed, job, ADVICE, placement.free_bytes())
 
 
 def plan_layout(
@@ -42,26 +42,25 @@ def plan_layout(
         + (plan.level_codes > 0) * 8 * (2 + plan.channels)
     )
     job = f"Growing a tree on {placement.row_count:,} rows of {plan.feature_count:,} columns"
-    dense, sharing = _dense_shape(plan, placement.capacity), _sharing(placement)
+    dense, free = _dense_shape(plan, placement.capacity), placement.free_bytes()
     if plan.random_cuts:
-        require_memory(sorted_bytes * sharing, job, ADVICE, placement.device)
+        require_memory(sorted_bytes, job, ADVICE, free)
         return Layout(
             DenseShape(_drawing_slots(plan), plan.row_capacity, capacity), None, sorted_bytes
         )
     if dense is None:
-        require_memory(sorted_bytes * sharing, job, ADVICE, placement.device)
+        require_memory(sorted_bytes, job, ADVICE, free)
         return Layout(None, capacity, sorted_bytes)
 
     needs_sorted = 2 ** min(max_depth - 1, 40) > dense.widest_level or most_nodes > dense.capacity
-    fits = not needs_sorted or sorted_bytes < 1 << 26
-    if not fits and sorted_bytes * sharing > free_bytes(placement.device):
+    if needs_sorted and sorted_bytes > free:
         # More passes of the dense scan are slow, but need no memory for each cell.
-        room = min(most_nodes, bucket(free_bytes(placement.device) // (8 * sharing * node_bytes)))
+        room = min(most_nodes, bucket(free // (8 * node_bytes)))
         dense, capacity = DenseShape(dense.slots, room // 2, room + 2), 0
     table_cells = dense.slots * max(plan.numeric_codes, plan.level_codes) * plan.channels
     dense_bytes = dense.capacity * node_bytes + placement.capacity * _row_bytes(is_plain)
     dense_bytes += 48 * max(table_cells, 1 << 19 if plan.on_cpu else 1 << 25)
-    require_memory(dense_bytes * sharing, job, ADVICE, placement.device)
+    require_memory(dense_bytes, job, ADVICE, free)
     return Layout(
         dense, capacity or None, dense_bytes + (needs_sorted and capacity > 0) * sorted_bytes
     )
@@ -92,11 +91,6 @@ def _drawing_slots(plan: Plan) -> int:
 
 def _row_bytes(is_plain: bool) -> int:
     return 24 if is_plain else 64
-
-
-def _sharing(placement: Placement) -> int:
-    """CPU devices draw on the same memory."""
-    return len(placement.shares) if placement.device.platform == "cpu" else 1
 
 
 def _power_below(number: int) -> int:

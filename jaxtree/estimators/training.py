@@ -48,8 +48,9 @@ class Training:
         if self.class_weight not in (None, "balanced"):
             self.class_weight = parameters.read_class_weights(self.class_weight, classes)
 
-        table = learn_table(
-            source, model.categorical_features, weights, lambda own: gather(mesh, own)
+        given = source, model.categorical_features, weights
+        table = together(
+            mesh, lambda: learn_table(*given, lambda find: gather(mesh, together(mesh, find)))
         )
         self.schema = table.schema
         self.placement = placement = Placement(mesh, table)
@@ -156,8 +157,7 @@ def _count(number: Any) -> int:
 
 @jax.jit(static_argnums=(2, 3))
 def _class_counts(rows: Targets, is_included: Array, class_count: int, backend: Backend) -> Array:
-    is_counted = is_included if rows.weight is None else is_included & (rows.weight > 0)
-    label = jnp.where(is_counted, rows.y.astype(jnp.int32), -1)
+    label = jnp.where(rows.counted(is_included), rows.y.astype(jnp.int32), -1)
     return reduce_by_key("add", jnp.zeros(class_count, jnp.int32), label, 1, backend)
 
 

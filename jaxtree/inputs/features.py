@@ -21,8 +21,8 @@ from jaxtree.inputs.sources import ParquetSource, Source, open_source
 from jaxtree.inputs.tables import ArrayTable, ColumnTable, DeviceTable, Piece, Table, row_blocks
 from jaxtree.kernels.threads import map_in_threads
 
-# Turns this process's finding into every process's, in order.
-Gather = Callable[[Any], list[Any]]
+# Runs a function on every process, and returns what each found, in order.
+Gather = Callable[[Callable[[], Any]], list[Any]]
 
 
 class StreamedTable(Table):
@@ -67,24 +67,33 @@ class StreamedTable(Table):
         self._first, self._batch = 0, next(self._batches)
 
 
-def learn_table(source: Source, categorical_features: Any, weights: Any, gather: Gather) -> Table:
+def learn_table(
+    source: Source,
+    categorical_features: Any,
+    weights: Any = None,
+    gather: Gather = lambda find: [find()],
+) -> Table:
     labels, order = source.labels, list(range(source.shape[1]))
     names = default_names(len(order)) if labels is None else list(map(str, labels))
     declared = _declared(categorical_features, names)
     is_plain = _is_plain(source) and (not declared or isinstance(source.matrix, Array))
     wanted = sorted(declared) if is_plain else order
     repeats = _repeats(weights) if wanted else None
-    found: dict[int, Any] = {}
-    first, columns = 0, []
-    for batch in source.batches(wanted):
-        columns = _read_columns(batch, [names[index] for index in wanted])
-        own = None if repeats is None else repeats[first : first + len(batch[0])]
-        for index, column in zip(wanted, columns, strict=True):
-            seen = _survey(names[index], column, index in declared, categorical_features, own)
-            found[index] = _merged(names[index], [found[index], seen]) if first else seen
-        first += len(batch[0]) if batch else 0
+    columns: list[Numbers | Levels] = []
 
-    everyone = gather((names, found))
+    def survey_columns() -> tuple[list[str], dict[int, Any]]:
+        found: dict[int, Any] = {}
+        first = 0
+        for batch in source.batches(wanted) if wanted else ():
+            columns[:] = _read_columns(batch, [names[index] for index in wanted])
+            own = None if repeats is None else repeats[first : first + len(batch[0])]
+            for index, column in zip(wanted, columns, strict=True):
+                seen = _survey(names[index], column, index in declared, categorical_features, own)
+                found[index] = _merged(names[index], [found[index], seen]) if first else seen
+            first += len(batch[0])
+        return names, found
+
+    everyone = gather(survey_columns)
     if any(other_names != names for other_names, _ in everyone):
         raise ValueError("Every process must pass the same columns, in the same order.")
     features = []
@@ -140,7 +149,7 @@ def _table_of(schema: Schema, source: Source, order: list[int]) -> Table:
 
 
 def _read_columns(batch: list[Any], names: list[str]) -> list[Numbers | Levels]:
-    cells = len(batch) * len(batch[0]) if batch else 0
+    cells = len(batch) * len(batch[0])
     return map_in_threads(lambda pair: read_column(*pair), zip(batch, names, strict=True), cells)
 
 

@@ -12,10 +12,11 @@ def free_bytes(device: jax.Device | None = None) -> int:
     return int(psutil.virtual_memory().available)
 
 
-def require_memory(needed: int, job: str, advice: str, device: jax.Device | None = None) -> None:
-    if needed > 1 << 26 and needed > (free := free_bytes(device)):
-        place = "the host" if device is None or device.platform == "cpu" else str(device)
+def require_memory(needed: int, job: str, advice: str, free: int | None = None) -> None:
+    """`free` is that of a device; by default, the host's."""
+    place, free = ("the host", free_bytes()) if free is None else ("each device", free)
+    if needed > free:
         raise MemoryError(
-            f"{job} needs about {needed:,} bytes ({needed / 1e9:,.1f} GB), but {place} has "
+            f"{job} needs about {needed:,} bytes ({needed / 1e9:,.1f} GB), but {place} has only "
             f"{free / 1e9:,.1f} GB free. {advice}"
         )

@@ -11,7 +11,8 @@ import pandas as pd
 from jax import Array, lax
 from sklearn.model_selection import check_cv
 
-from jaxtree.engine.placement import AXIS, BY_ROW, EVERYWHERE, Placement, on_mesh
+from jaxtree.core.settings import Targets
+from jaxtree.engine.placement import AXIS, BY_ROW, EVERYWHERE, Placement, on_mesh, to_host
 from jaxtree.inputs.labels import read_vector
 from jaxtree.inputs.parameters import NONE, Allowed, integer
 from jaxtree.inputs.targets import check_length
@@ -39,7 +40,7 @@ class Side(NamedTuple):
 
 
 class Folds:
-    """`labels` are class numbers, already placed; for regression there are no `classes`."""
+    """`y` holds class numbers, unless there are no `classes`. `targets` is the same, placed."""
 
     def __init__(
         self,
@@ -48,7 +49,7 @@ class Folds:
         y: Any,
         groups: Any,
         classes: Any,
-        labels: Array,
+        targets: Targets,
         placement: Placement,
     ) -> None:
         self._placement, self._splits, row_count = placement, [], placement.row_count
@@ -60,17 +61,22 @@ class Folds:
         if placement.is_shared and not (is_counted and groups is None):
             raise ValueError("Across processes, cv must be None or an integer, without groups.")
         if cv is None and groups is not None:
-            numbers = _fold_of_each_group(groups, None if classes is None else np.asarray(y))
-            self.count, self._numbers = (
-                int(numbers.max()) + 1,
-                placement.place(numbers, np.int32, -1),
-            )
+            rows = np.flatnonzero(placement.own_rows(_weighty_rows(targets, placement.is_row)[0]))
+            numbers = np.full(own_count, -1)
+            labels = None if classes is None else np.asarray(y)[rows]
+            numbers[rows] = _fold_of_each_group(groups[rows], labels)
+            self.count = int(numbers.max()) + 1
+            self._numbers = placement.place(numbers, np.int32, -1)
         elif is_counted and groups is None:
+            is_dealt = placement.is_row
+            if cv is None and targets.weight is not None:  # a row of weight 0 is as if dropped
+                is_dealt, count = _weighty_rows(targets, is_dealt)
+                row_count = int(to_host(count))
             self.count = min(DEFAULT_FOLD_COUNT, max(row_count, 2)) if cv is None else int(cv)
             if self.count > row_count:
                 raise ValueError(f"Cannot make {self.count} folds from n_samples={row_count} rows.")
             form = placement.mesh, placement.backend, 0 if classes is None else len(classes)
-            self._numbers = _fold_numbers(*form, labels, placement.is_row, self.count, cv is None)
+            self._numbers = _fold_numbers(*form, targets.y, is_dealt, self.count, cv is None)
         else:
             y = np.asarray(y) if classes is None else classes[np.asarray(y)]
             splitter = check_cv(cv, y, classifier=classes is not None)
@@ -128,6 +134,12 @@ def _fold_of_each_group(groups: np.ndarray, labels: np.ndarray | None) -> np.nda
     count = min(DEFAULT_FOLD_COUNT, len(distinct))
     turn, place = np.divmod(np.argsort(order), count)
     return np.where(turn % 2, count - 1 - place, place)[group]  # back and forth evens out sizes
+
+
+@jax.jit
+def _weighty_rows(targets: Targets, is_row: Array) -> tuple[Array, Array]:
+    is_counted = targets.counted(is_row)
+    return is_counted, is_counted.sum()
 
 
 @jax.jit

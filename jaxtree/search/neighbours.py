@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from jaxtree import plots
+from jaxtree.core.settings import Targets
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.progress import progress_bar
 from jaxtree.estimators.fitted import FittedColumns
@@ -58,7 +59,13 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
         with jax.enable_x64(True):
             placement = Placement(None, ArrayTable(whole.schema_, whole.training_rows_))
             folds = Folds(
-                self.cv, X, labels, groups, classes, placement.place(labels, np.int32), placement
+                self.cv,
+                X,
+                labels,
+                groups,
+                classes,
+                Targets(placement.place(labels, np.int32)),
+                placement,
             )
             sides = ("test", "train")[: 1 + bool(self.return_train_score)]
             scores = {

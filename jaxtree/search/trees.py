@@ -104,7 +104,7 @@ class TreeSearch(FittedTree, GrowthParameters):
         default = default_scorer(training.classes is not None, costs is not None, pruner.on_errors)
         scorers = read_scorers(self.scoring, default, training.classes, costs and costs.pos_label)
         folds = Folds(
-            self.cv, X, training.y, groups, training.classes, training.targets.y, training.placement
+            self.cv, X, training.y, groups, training.classes, training.targets, training.placement
         )
         least_risk = 0.0 if grid is None else pruner.least_risk(grid.min())
         with progress_bar(f"Growing {folds.count + 1} trees", folds.count + 1) as bar:

@@ -119,6 +119,19 @@ def test_random_cuts_are_even_over_the_values_not_the_ranks():
     )
 
 
+def test_random_cuts_lie_midway_between_the_nodes_own_rows():
+    X, y = numeric_table(0, gaps=True)
+    model = jt.DecisionTreeClassifier(splitter="random", random_state=0).fit(X, y)
+    tree, members = model.tree_, model.decision_path(X).toarray().T == 1
+    np.testing.assert_array_equal(members.sum(1), tree.n_node_samples)
+    assert model.score(X, y) == 1
+    for node in np.flatnonzero(tree.is_split & np.isfinite(tree.threshold)):
+        values, threshold = X[members[node], tree.feature[node]], tree.threshold[node]
+        assert (
+            threshold == (values[values <= threshold].max() + values[values > threshold].min()) / 2
+        )
+
+
 def test_drawn_features_are_even_and_others_are_tried_when_they_cannot_split():
     X, y = numeric_table(0)
     models = [
@@ -137,3 +150,16 @@ def test_constrained_predictions_are_monotonic(shrinkage):
     for step in ([0.3, 0, 0, 0], [0, -0.3, 0, 0]):
         change = model.predict(X + step) - model.predict(X)
         assert change.min() >= -1e-12 and change.max() > 0
+
+
+@pytest.mark.parametrize("class_count", [0, 2])
+def test_blocks_and_few_valued_columns_on_a_larger_table(act_as_accelerator, class_count):
+    X, y = numeric_table(0, 20_000, class_count, gaps=True)
+    flags = np.where(np.isnan(X), np.nan, X > 0.3)
+    X, options = np.hstack([flags, X, np.rint(np.tanh(X[:, ::-1]))]), {"min_samples_leaf": 2}
+    weight = np.random.default_rng(0).uniform(1, 2, len(y)) if class_count else None
+    on_cpu = tree_for(class_count, max_bins=64, **options).fit(X, y, weight).tree_
+    assert set(on_cpu.feature[on_cpu.is_split]) == set(range(12))
+    act_as_accelerator()
+    plain = tree_for(class_count, max_bins=64, **options).fit(X, y, weight).tree_
+    reference.assert_same_tree(on_cpu, plain)

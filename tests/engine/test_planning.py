@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 
 import jaxtree as jt
-from jaxtree.engine import planning, stages
+from jaxtree.engine import stages
 from jaxtree.inputs import memory
 from tests.reference import assert_same_tree
 
 
 def with_free_memory(monkeypatch, free):
-    for module in (memory, planning):
-        monkeypatch.setattr(module, "free_bytes", lambda *_: free)
+    monkeypatch.setattr(memory, "free_bytes", lambda *_: free)
 
 
 def wide_table():

@@ -52,8 +52,9 @@ def test_reduce_by_key_skips_negative_keys(backend, reduction, plain, live):
     found = jax.jit(lambda *given: reduce_by_key(reduction, *given, backend, live))(
         table, keys, values
     )
-    plain.at(table, keys[keys >= 0], values[keys >= 0])
-    np.testing.assert_array_equal(found, table)
+    expected = table.copy()
+    plain.at(expected, keys[keys >= 0], values[keys >= 0])
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_entries_are_in_order_of_group_then_code(backend):

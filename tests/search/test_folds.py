@@ -13,7 +13,7 @@ def splits(cv, y, groups=None):
     X = np.zeros((len(y), 1))
     with jax.enable_x64(True):
         data = Training(model, X, y, None)
-        folds = Folds(cv, X, data.y, groups, data.classes, data.targets.y, data.placement)
+        folds = Folds(cv, X, data.y, groups, data.classes, data.targets, data.placement)
         return [folds.row_numbers(fold) for fold in range(folds.count)]
 
 

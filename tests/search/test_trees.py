@@ -160,3 +160,14 @@ def test_automatic_shrinkage_is_the_best_fixed_one(class_count, scoring):
         assert auto.cv_results_["mean_test_score"][index] == pytest.approx(fixed[0], rel=1e-12)
         assert np.argmax(fixed) == 0
     assert auto.best_estimator_.shrinkage == auto.shrinkage_ > 0
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(300) % 23])
+def test_default_folds_treat_rows_of_weight_zero_as_dropped(groups):
+    X, y = numeric_table(0)
+    weight = np.random.default_rng(0).integers(3, size=300)
+    kept = weight > 0
+    weighted = jt.DecisionTreeClassifierCV().fit(X, y, weight, groups)
+    own_groups = None if groups is None else groups[kept]
+    dropped = jt.DecisionTreeClassifierCV().fit(X[kept], y[kept], weight[kept], own_groups)
+    np.testing.assert_equal(weighted.cv_results_, dropped.cv_results_)
