@@ -7,9 +7,9 @@ import numpy as np
 from jaxtree.kernels.ordering import bits_at_or_below
 
 SAMPLE_ROWS = 1 << 17
-TAIL_SHARE_OF_BINS = 0.19  # for each tail
 TAIL_SHARE_OF_ROWS = 0.015
-RAREST_SHARE_OF_ROWS = 6e-5
+FEWEST_TAIL_ROWS = 8
+SHARE_OF_BINS_A_DOUBLING = 0.024  # of 255 bins, each tail bin is 12% wider than the one outside it
 
 
 class ColumnBins(NamedTuple):
@@ -32,12 +32,17 @@ def sample_rows(row_count: int, max_bins: int) -> np.ndarray:
     return np.random.default_rng(0).integers(bounds[:-1], bounds[1:])
 
 
-def quantile_levels(bin_count: int, per_bin: int) -> np.ndarray:
-    """`per_bin` levels for each bin: even in the middle, and geometric in both tails."""
-    tail = int(bin_count * TAIL_SHARE_OF_BINS) * per_bin if bin_count >= 64 else 0
-    if tail == 0:
+def quantile_levels(bin_count: int, per_bin: int, row_count: int) -> np.ndarray:
+    """`per_bin` levels for each bin: even in the middle, and geometric in both tails.
+
+    A small table's tails run out of rows sooner, which leaves more bins for the middle.
+    """
+    rarest = FEWEST_TAIL_ROWS / np.clip(row_count, 1, SAMPLE_ROWS)
+    doublings = np.log2(TAIL_SHARE_OF_ROWS / rarest)
+    tail = int(bin_count * SHARE_OF_BINS_A_DOUBLING * doublings) * per_bin
+    if bin_count < 64 or tail <= 0:
         return np.linspace(0, 1, bin_count * per_bin)
-    low = np.geomspace(RAREST_SHARE_OF_ROWS, TAIL_SHARE_OF_ROWS, tail, endpoint=False)
+    low = np.geomspace(rarest, TAIL_SHARE_OF_ROWS, tail, endpoint=False)
     low[0] = 0
     middle = np.linspace(TAIL_SHARE_OF_ROWS, 1 - TAIL_SHARE_OF_ROWS, bin_count * per_bin - 2 * tail)
     return np.concatenate([low, middle, 1 - low[::-1]])

@@ -71,7 +71,7 @@ def bin_features(X: Float[Array, "rows features"], max_bins: int | None = 255) -
     bin_count = len(X) if max_bins is None else min(max_bins, len(X))
     upper = distinct[:, 1 : bin_count + 1]
     if bin_count < len(X):
-        levels = binning.quantile_levels(bin_count + 1, 1)[1:]
+        levels = binning.quantile_levels(bin_count + 1, 1, len(X))[1:]
         quantiles = binning.order_statistics(jnp.sort(values, axis=1), levels)
         upper = jnp.where(codes.max(axis=1, keepdims=True) <= bin_count, upper, quantiles)
     edges = jnp.where(upper < jnp.nanmax(upper, axis=1, keepdims=True), upper, jnp.inf)

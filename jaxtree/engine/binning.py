@@ -67,7 +67,7 @@ def _bins_from_sample(loader: Loader, max_bins: int) -> tuple[list[ColumnBins], 
         sample = np.concatenate(placement.gather(np.asarray(sample)))
     elif placement.backend is not Backend.CPU:
         sample = jax.device_put(sample, placement.device)
-    levels = binning.quantile_levels(max_bins, STATISTICS_PER_BIN)
+    levels = binning.quantile_levels(max_bins, STATISTICS_PER_BIN, placement.row_count)
     statistics = None if isinstance(sample, np.ndarray) else np.asarray(_statistics(sample, levels))
 
     def bin_column(index: int) -> ColumnBins:
@@ -120,7 +120,7 @@ def wide_bins(table: Table, placement: Placement, index: int, max_bins: int | No
     distinct = np.unique(values)
     if max_bins is None or len(distinct) <= max_bins:
         return binning.bins_of_values(distinct)
-    levels = binning.quantile_levels(max_bins, STATISTICS_PER_BIN)
+    levels = binning.quantile_levels(max_bins, STATISTICS_PER_BIN, len(values))
     return binning.quantile_bins(binning.order_statistics(values[None], levels)[0], max_bins)
 
 

@@ -97,9 +97,8 @@ class Placement:
     def free_bytes(self) -> int:
         """The least that any device has, so that all processes make the same plan."""
         sharing = len(self.shares) if self.device.platform == "cpu" else 1
-        return min(
-            self.gather(min(memory.free_bytes(own.device) for own in self.shares) // sharing)
-        )
+        least = min(memory.free_bytes(share.device) for share in self.shares)
+        return min(self.gather(least // sharing))
 
     def gather(self, finding: Any) -> list[Any]:
         return gather(self.mesh, finding)

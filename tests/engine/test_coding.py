@@ -10,7 +10,7 @@ from tests.tables import numeric_table
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr(binning, "SAMPLE_ROWS", 0)
+    monkeypatch.setattr(binning, "SAMPLE_ROWS", 1)
 
 
 @pytest.mark.parametrize("accelerator", [False, True])
