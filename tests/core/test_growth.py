@@ -163,3 +163,16 @@ def test_blocks_and_few_valued_columns_on_a_larger_table(act_as_accelerator, cla
     act_as_accelerator()
     plain = tree_for(class_count, max_bins=64, **options).fit(X, y, weight).tree_
     reference.assert_same_tree(on_cpu, plain)
+
+
+@pytest.mark.parametrize("scan", ["sorted", "dense"])
+@pytest.mark.parametrize(("advantage", "winner"), [(1e-12, 0), (1e-10, 1)])
+def test_gains_within_1e_11_of_the_impurity_are_tied(use_scan, scan, advantage, winner):
+    use_scan(scan)
+    X, y = [[0, 0], [1, 0], [0, 1], [1, 1]], [0, 1, 1 + advantage, 2]
+    assert jt.DecisionTreeRegressor(max_depth=1).fit(X, y).tree_.feature[0] == winner
+
+
+def test_a_tie_sends_gaps_right():
+    X, y = [[1], [2], [np.nan], [np.nan]], [0, 1, 0, 1]
+    assert jt.DecisionTreeClassifier(max_depth=1).fit(X, y).apply(X).tolist() == [1, 2, 2, 2]

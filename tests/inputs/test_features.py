@@ -145,3 +145,11 @@ def test_a_table_that_does_not_fit_the_model_is_refused(change, message):
 def test_a_sparse_matrix_too_large_to_fill_in_is_refused_with_its_size():
     with pytest.raises(MemoryError, match="8,000,000,000,000,000 bytes"):
         jt.DecisionTreeRegressor().fit(sparse.coo_array((10**6, 10**9)), np.zeros(10**6))
+
+
+@pytest.mark.parametrize(("levels", "filler", "fewest"), [(31, 0, 1), (40, 0, 4), (40, 9000, 10)])
+def test_rare_levels_are_dropped_only_among_many(levels, filler, fewest):
+    sizes = np.append(np.arange(levels) % 12 + 1, filler)
+    X = pd.DataFrame({"shop": pd.Categorical(np.repeat(np.arange(levels + 1), sizes))})
+    model = jt.DecisionTreeClassifier().fit(X, np.zeros(len(X)))
+    assert model.schema_.features[0].levels == tuple(np.flatnonzero(sizes >= fewest))

@@ -127,7 +127,9 @@ def test_ties_and_the_one_standard_error_rule_take_the_smaller_tree():
     best, frugal = (jt.DecisionTreeClassifierCV(selection=s).fit(X, y) for s in ("best", "one_se"))
     results = best.cv_results_
     scores = np.array([results[f"split{fold}_test_score"] for fold in range(10)])
-    bar = best.best_score_ - scores[:, best.best_index_].std(ddof=1) / np.sqrt(10)
+    errors = scores.std(axis=0, ddof=1) / np.sqrt(10)
+    np.testing.assert_allclose(results["se_test_score"], errors, atol=1e-15)
+    bar = best.best_score_ - errors[best.best_index_]
     assert best.best_score_ == pytest.approx(scores.mean(0).max())
     assert (
         frugal.get_n_leaves()
