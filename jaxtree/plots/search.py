@@ -65,6 +65,7 @@ def plot_search(search: Any, ax: Any = None) -> Any:
     if curve.leaf_counts is not None:
         name += f", {show_leaves(curve.leaf_counts[chosen])}"
         _count_leaves_on_top(ax, values, curve.leaf_counts)
+        _write_scores_in_full(ax)
     ax.axvline(values[chosen], color=RED, linestyle="dashed", linewidth=1, label=name)
     ax.plot(values[chosen], means[chosen], "o", color=RED)
     return finish_chart(ax, curve.parameter, f"{shorten(curve.score_name)} (higher is better)")
@@ -99,6 +100,20 @@ def _scale_axis(ax: Any, curve: SearchCurve) -> None:
         decades = np.log10(positive[-1] / start)
         ax.set_xscale("symlog", linthresh=start, linscale=decades / 12)
         ax.set_xlim(-start / 3, positive[-1] * 10 ** (decades / 40))
+
+
+def _write_scores_in_full(ax: Any) -> None:
+    """matplotlib would put a common factor or offset above the axis, among the leaf counts."""
+
+    def show(score: float, _: Any) -> str:
+        reach = np.abs(ax.get_ylim()).max()
+        if abs(score) < 1e-12 * reach:  # ticks carry rounding errors
+            return "0"
+        if 1e-3 <= reach < 1e6:
+            return f"{score:.12g}"
+        return np.format_float_scientific(score, 11, trim="-", exp_digits=1).replace("+", "")
+
+    ax.yaxis.set_major_formatter(show)
 
 
 def _count_leaves_on_top(ax: Any, values: np.ndarray, leaf_counts: np.ndarray) -> None:

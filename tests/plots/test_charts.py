@@ -82,6 +82,15 @@ def test_the_search_curve_shows_alpha_zero_the_band_and_the_choice(search):
     assert f"{search.get_n_leaves()} leaves" in legend(ax)[-1]
 
 
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e5])
+def test_scores_need_no_factor_among_the_leaf_counts(table, scale):
+    X, y = table
+    ax = drawn(jt.DecisionTreeRegressorCV(cv=3).fit(X, y * scale).plot())
+    assert ax.yaxis.get_offset_text().get_text() == ""
+    shown = [float(label.get_text()) for label in ax.get_yticklabels()]
+    np.testing.assert_allclose(shown, ax.get_yticks(), atol=1e-9 * scale**2)
+
+
 @pytest.mark.parametrize(
     "model",
     [
