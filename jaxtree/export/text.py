@@ -8,6 +8,7 @@ from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.shapes import levels_below
 from jaxtree.export.splits import describe_split, one_line
 from jaxtree.inputs.parameters import check_parameter, integer
+from jaxtree.inputs.schema import MOST_UNPOOLED_LEVELS
 
 
 def export_text(
@@ -19,15 +20,19 @@ def export_text(
     spacing: int = 3,
     decimals: int = 2,
     show_weights: bool = False,
+    max_levels: int | None = MOST_UNPOOLED_LEVELS,
 ) -> str:
-    """The tree's rules, in scikit-learn's layout. `max_depth=None` prints every level.
+    """The tree's rules, in scikit-learn's layout. `max_depth=None` prints any depth.
 
     Names default to the columns and classes that the tree was fitted on. Where a training column
-    had gaps, the side that takes them ends in "or missing".
+    had gaps, the side that takes them ends in "or missing". A set of categories lists
+    `max_levels` of them and counts the rest; `None` lists them all.
     """
     named = read_tree(decision_tree, feature_names)
     if max_depth is not None:
         check_parameter("max_depth", max_depth, [integer(0)])
+    if max_levels is not None:
+        check_parameter("max_levels", max_levels, [integer(1)])
     check_parameter("spacing", spacing, [integer(1)])
     check_parameter("decimals", decimals, [integer(0)])
     tree, number_format = named.tree, f".{decimals}f"
@@ -49,7 +54,8 @@ def export_text(
         elif tree.depth[node] > last_depth:
             lines.append(f"{indent} truncated branch of depth {heights[node]}\n")
         else:
-            left, right = describe_split(named, node, number_format, above="> ").with_gaps()
+            wording = describe_split(named, node, number_format, max_levels, above="> ")
+            left, right = wording.with_gaps()
             child = int(tree.children_left[node])
             pending += [child + 1, f"{indent} {right}\n", child, f"{indent} {left}\n"]
     return "".join(lines)

@@ -75,6 +75,15 @@ def test_the_side_with_gaps_takes_every_other_level():
     }
 
 
+def test_a_long_set_of_levels_is_cut_short_unless_asked_for():
+    codes = np.repeat(np.arange(100), 10)
+    X = pd.DataFrame({"x": [f"shop {code}" for code in codes]})
+    model = jt.DecisionTreeClassifier().fit(X, codes % 2)
+    short, whole = rules(model)[0], rules(model, max_levels=None)[0]
+    assert short.count(",") == 32 and "... 18 more}" in short
+    assert whole.count(",") == 49 and "more" not in whole
+
+
 def test_levels_sent_elsewhere_are_not_listed_again():
     model = jt.DecisionTreeRegressor().fit(pd.DataFrame({"x": list("aabc")}), [0, 0, 10, 11])
     tests = {line for line in rules(model) if line.startswith("x")}
