@@ -14,11 +14,13 @@ REWORDINGS = {
         r"Save it as plain numbers, with --na for what marks a gap, or pass --categorical \1, or "
         r"--drop \1."
     ),
+    r"Convert it with pandas.to_datetime.*categorical_features=\[(.*)\]\.$": (
+        r"Give their form with --date-format, or pass --categorical \1, or --drop \1."
+    ),
     r"^y has (.*): use a regressor\.": r"The target has \1. Check --target and --task.",
     r"^y reaches": "The target reaches",
-    r"or times, or drop it\.": "or times, or leave it out with --drop.",
-    r"Fill the gaps first, for example with SimpleImputer\.": "Fill the gaps first.",
-    r"Lower max_depth or max_bins.*": "Lower --max-depth, --drop columns, or use fewer rows.",
+    r"text or times\.$": "text or times, or leave it out with --drop.",
+    r"Lower max_depth.*": "Lower --max-depth, --drop columns, or use fewer rows.",
 }
 
 

@@ -56,6 +56,12 @@ def demoted(merit: Array, tier: Array) -> Array:
     return jnp.where(merit == NO_CUT, NO_CUT, merit - (tier.astype(jnp.int64) << 52))
 
 
+def discounted(merit: Array, share: Array) -> Array:
+    """Less a share of at most 1, which keeps it within its tier."""
+    amount = (jnp.minimum(share, 1) * 2.0**50).astype(jnp.int64) & -2
+    return jnp.where(merit == NO_CUT, NO_CUT, merit - amount)
+
+
 def beats(new: Candidate, old: Candidate) -> Array:
     """Among tied candidates the lowest feature wins, and then the one that was found first."""
     margin = jnp.where(new.feature < old.feature, -TIE, TIE)

@@ -4,8 +4,11 @@ Each node's levels are put in an order, and then cut like numbers. Gaps are one 
 regression and two classes, the order of the means holds the best set (Fisher 1958; Breiman et al.
 1984). With more classes, every set of a few levels is tried, and more levels are ordered by their
 share of the node's heaviest class.
+
+With many levels some set always looks good, so such a column competes on a corrected gain.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -17,6 +20,7 @@ from jaxtree.core.candidates import (
     LAST_CODE,
     TIE,
     Candidate,
+    discounted,
     first_tied_for_best,
     offer,
 )
@@ -69,8 +73,7 @@ def search_levels(
 
         key = _ordering_key(plan, judge, feature, own, code)
         is_allowed = is_live
-        if plan.random_cuts or plan.class_count > 2:
-            length = take(jnp.zeros(size, jnp.int32).at[run_start].add(1), run_start)
+        length = take(jnp.zeros(size, jnp.int32).at[run_start].add(1), run_start)
         if plan.random_cuts:
             is_allowed &= offset == (random_share(judge.seed, feature, -1) * (length - 1)).astype(
                 int
@@ -93,6 +96,9 @@ def search_levels(
         tied = jnp.where(merit >= top - TIE, here, size)
         winner = take(jnp.full(size, size, jnp.int32).at[run_start].min(tied), run_start)
         merit = take(merit, winner)
+        if rules.has_many_levels is not None:
+            luck = take(rules.has_many_levels, feature) * _optimism(plan, judge, length)
+            merit = discounted(merit, luck)
         gaps_go_left = merit & 1 == 1
         bound = jnp.where(gaps_go_left, LAST_CODE, GAP)
         found = Candidate(merit, feature, bound, bound)
@@ -113,6 +119,17 @@ def search_levels(
         (jnp.int32(0), nodes.best, nodes.level_set),
     )
     return nodes._replace(best=best, level_set=level_set)
+
+
+def _optimism(plan: Plan, judge: Judge, level_count: Array) -> Array:
+    """How much better so many levels fit a node's own rows than new ones, as a share of its risk.
+
+    This is the correction in Mallows' Cp, and for entropy that in Akaike's criterion.
+    """
+    share = 2 * (level_count - 1) / jnp.maximum(judge.total.rows - 1.0, 1)
+    if plan.criterion == "entropy":
+        share *= judge.total.weight * judge.per_risk / (2 * math.log(2))
+    return share
 
 
 def _ordering_key(plan: Plan, judge: Judge, feature: Array, own: Sums, code: Array) -> Array:

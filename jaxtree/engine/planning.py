@@ -42,6 +42,11 @@ def plan_layout(
         + (plan.level_codes > 0) * 8 * (2 + plan.channels)
     )
     job = f"Growing a tree on {placement.row_count:,} rows of {plan.feature_count:,} columns"
+    if plan.class_count > 2 and capacity * plan.class_count >= 2**31 - 2**26:
+        raise MemoryError(
+            f"{job} could need {capacity:,} nodes of {plan.channels:,} sums each, past the limit "
+            "of 2 billion sums. Lower max_depth."
+        )
     dense, free = _dense_shape(plan, placement.capacity), placement.free_bytes()
     if plan.random_cuts:
         require_memory(sorted_bytes, job, ADVICE, free)

@@ -156,8 +156,8 @@ def vote(labels: Any, distances: Any, weights: str, class_count: int) -> Any:
 def _complete_rows(table: Table) -> Any:
     if table.schema.is_categorical.any():
         raise ValueError(
-            f"Column {table.schema.names[table.schema.is_categorical.argmax()]!r} is categorical, "
-            "and levels have no distance. Encode it first, for example with OneHotEncoder."
+            f"Column {table.schema.names[table.schema.is_categorical.argmax()]!r} is categorical "
+            "or empty, so it has no distances. Encode it, as OneHotEncoder does, or drop it."
         )
     piece = table.piece(0, table.row_count)
     if (has_gaps := find_gaps(piece, 0, table.schema)).any():

@@ -1,6 +1,7 @@
 """One column of any type, as numbers that lose nothing or as levels."""
 
 import datetime
+from numbers import Number
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -139,16 +140,19 @@ def _from_arrow(column: Any, name: str) -> Numbers | Levels:
         return Numbers("number", np.full(len(column), np.nan, np.float32))
     if types.is_dictionary(kind) or _is_text(kind):
         is_text = _is_text(kind)
-        encoded = pa.chunked_array(
-            column.dictionary_encode() if is_text else column
-        ).combine_chunks()
+        column = pa.chunked_array(column)
+        if not is_text and any(chunk.dictionary.null_count for chunk in column.chunks):
+            column = column.cast(kind.value_type)  # so that a null is a gap, not a level
+        encoded = column.dictionary_encode().combine_chunks()
         indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
         distinct = encoded.dictionary
         distinct = distinct.cast(pa.large_string()) if _is_text(distinct.type) else distinct
         return Levels(indices, _plain_values(pd.Index(distinct.to_pandas())), is_text)
-    if types.is_decimal(kind):  # through text, which rounds correctly
-        column = column.cast(pa.string()).cast(pa.float64())
-    elif types.is_time(kind):
+    if types.is_decimal(kind):
+        reals = column.cast(pa.string()).cast(pa.float64())  # through text, which rounds correctly
+        are_whole = kind.scale == 0 and not (np.abs(np.asarray(reals)) >= 2**63).any()
+        return _from_arrow(column.cast(pa.int64()) if are_whole else reals, name)
+    if types.is_time(kind):
         column = column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
     elif types.is_date(kind):
         column = column.cast(pa.date32())
@@ -178,27 +182,43 @@ def _from_objects(values: np.ndarray, name: str) -> Numbers | Levels:
         fits_int64 = inferred != "integer" or -(2**63) <= present.min() <= present.max() < 2**63
         if not fits_int64 and not 0 <= present.min() <= present.max() < 2**64:
             raise ValueError(f"Column {name!r} holds integers beyond 64 bits. Convert it to text.")
-        if inferred in ("datetime", "datetime64", "timedelta"):
-            return read_column(pd.array(np.where(is_gap, np.array(None), values)), name)
+        if inferred == "timedelta":
+            return read_column(
+                pd.to_timedelta(np.where(is_gap, np.array(None), values)).array, name
+            )
+        if inferred == "datetime64" or (
+            "date" in inferred and any(isinstance(value, datetime.datetime) for value in present)
+        ):
+            return _from_moments(np.where(is_gap, np.array(None), values), name)
         return _from_arrow(pa.array(values, None if fits_int64 else pa.uint64(), mask=is_gap), name)
     if inferred != "string":
         for value in present:
-            if not isinstance(value, str | int | float | np.generic | datetime.date):
+            if not isinstance(value, str | Number | np.generic | datetime.date):
                 raise TypeError(
                     f"Column {name!r} holds a {type(value).__name__}, but each argument must be a "
                     "string, a number or a time."
                 )
+        if all(isinstance(value, Number | np.bool_) for value in present):
+            return Numbers("number", np.where(is_gap, np.nan, values).astype(np.float64))
     indices, distinct = pd.factorize(values)
-    levels = Levels(indices, _plain_values(pd.Index(distinct, dtype=object)), True)
-    if inferred != "string" and not any(isinstance(level, str) for level in levels.distinct):
-        return Numbers("number", np.where(is_gap, np.nan, values).astype(np.float64))
-    return levels
+    return Levels(indices, _plain_values(pd.Index(distinct, dtype=object)), True)
+
+
+def _from_moments(values: np.ndarray, name: str) -> Numbers | Levels:
+    zones = {getattr(value, "tzinfo", None) for value in values if value is not None}
+    if None in zones and len(zones) > 1:
+        raise ValueError(
+            f"Column {name!r} mixes times with and without a time zone. Give them all a zone."
+        )
+    return read_column(pd.to_datetime(values, utc=len(zones) > 1).array, name)
 
 
 def _plain_values(distinct: pd.Index) -> pd.Index:
     """Levels are text, numbers or booleans, so that they can be saved and written into SQL."""
     if distinct.inferred_type in ("string", "integer", "floating", "boolean", "empty"):
         return distinct
+    if isinstance(distinct, pd.PeriodIndex):  # as a plain column of periods is read
+        distinct = distinct.to_timestamp()
     values = (
         value.item() if isinstance(value, np.number | np.bool_) else value for value in distinct
     )

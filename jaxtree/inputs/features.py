@@ -15,6 +15,7 @@ from jaxtree.inputs.schema import (
     conform,
     default_names,
     level_counts,
+    reject_misread_dates,
     reject_misread_numbers,
 )
 from jaxtree.inputs.sources import ParquetSource, Source, open_source
@@ -51,7 +52,7 @@ class StreamedTable(Table):
             index: np.concatenate([part.exact_column(index).imag for part in parts])
             for index in {index for part in parts for index in part.remainders}
         }
-        values = np.concatenate([part.values.T for part in parts], axis=1, dtype=self.dtype)
+        values = np.concatenate([part.values.T for part in parts], axis=1)
         return Piece(values.T, remainders)
 
     def sample(self, rows: np.ndarray) -> Any:
@@ -78,7 +79,8 @@ def learn_table(
     declared = _declared(categorical_features, names)
     is_plain = _is_plain(source) and (not declared or isinstance(source.matrix, Array))
     wanted = sorted(declared) if is_plain else order
-    repeats = _repeats(weights) if wanted else None
+    # Levels are judged by their rows, not their weight: a heavy row's identifier is still unique.
+    is_counted = np.asarray(weights) > 0 if wanted and weights is not None else None
     columns: list[Numbers | Levels] = []
 
     def survey_columns() -> tuple[list[str], dict[int, Any]]:
@@ -86,7 +88,7 @@ def learn_table(
         first = 0
         for batch in source.batches(wanted) if wanted else ():
             columns[:] = _read_columns(batch, [names[index] for index in wanted])
-            own = None if repeats is None else repeats[first : first + len(batch[0])]
+            own = None if is_counted is None else is_counted[first : first + len(batch[0])]
             for index, column in zip(wanted, columns, strict=True):
                 seen = _survey(names[index], column, index in declared, categorical_features, own)
                 found[index] = _merged(names[index], [found[index], seen]) if first else seen
@@ -100,8 +102,11 @@ def learn_table(
     for index, name in enumerate(names):
         findings = [other[index] for _, other in everyone if index in other]
         seen = _merged(name, findings) if findings else Feature(name, _kind_of(source.matrix.dtype))
+        if seen is None:  # as a category without levels, it is ignored whatever it holds later
+            seen = Feature(name, "category")
         if isinstance(seen, pd.Series):
             if seen.name == "text":
+                reject_misread_dates(name, seen.index)
                 reject_misread_numbers(name, seen.index)
             seen = categorical_feature(name, seen)
         features.append(seen)
@@ -167,39 +172,37 @@ def _is_plain(source: Source) -> bool:
     return all(int(block.min()) >= -(2**53) and int(block.max()) <= 2**53 for block in blocks)
 
 
-def _repeats(weights: Any) -> np.ndarray | None:
-    """How often each row counts towards making its level common enough."""
-    if weights is None:
-        return None
-    weights = np.asarray(weights)
-    return weights if (weights == weights.round()).all() else (weights > 0) * 1.0
-
-
 def _kind_of(dtype: np.dtype) -> Kind:
     return "integer" if dtype.kind in "iu" else "boolean" if dtype.kind == "b" else "number"
 
 
 def _survey(
-    name: str, column: Numbers | Levels, is_declared: bool, choice: Any, repeats: np.ndarray | None
-) -> Feature | pd.Series:
-    """A numeric column's type, or a categorical one's count of each level."""
+    name: str,
+    column: Numbers | Levels,
+    is_declared: bool,
+    choice: Any,
+    is_counted: np.ndarray | None,
+) -> Feature | pd.Series | None:
+    """A numeric column's type, a categorical one's count of each level, or None for only gaps."""
     if is_declared:
-        return level_counts(as_levels(column), repeats)
+        return level_counts(as_levels(column), is_counted)
     if isinstance(column, Levels) and choice is not None:
-        return level_counts(column, repeats).rename("text" if column.is_text else None)
+        return level_counts(column, is_counted).rename("text" if column.is_text else None)
     if (numbers := as_numbers(column, name)) is None:
         raise ValueError(
             f"Column {name!r} holds text, but categorical_features is None. Convert the column to "
             "numbers, or leave categorical_features at its default."
         )
+    if numbers.kind == "number" and np.isnan(numbers.values[0]) and np.isnan(numbers.values).all():
+        return None
     return Feature(name, numbers.kind, (), numbers.time_zone)
 
 
 def _merged(name: str, findings: list[Any]) -> Any:
-    counts = [found for found in findings if isinstance(found, pd.Series)]
-    if len(findings) == 1:
-        return findings[0]
-    if counts:  # a column that is only gaps in one part has no type there, and is checked later
+    findings = [found for found in findings if found is not None]
+    if len(findings) <= 1:
+        return findings[0] if findings else None
+    if counts := [found for found in findings if isinstance(found, pd.Series)]:
         return pd.concat(counts).groupby(level=0, sort=False).sum().rename(counts[0].name)
     kinds = {found.kind for found in findings}
     if len(kinds) > 1 and kinds <= {"number", "integer", "boolean"}:

@@ -10,11 +10,12 @@ from jaxtree.core.levels import MOST_LEVELS
 from jaxtree.inputs.columns import Kind, Levels, Numbers, as_levels, as_numbers
 
 MOST_UNPOOLED_LEVELS = 32
-FEWEST_VALUES_OF_MISREAD_NUMBERS = 21
+FEWEST_MISREAD_VALUES = 21
 PLAIN_NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
 DRESSED_NUMBER = (
     r"\s*[-+(]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'" "\xa0\u202f" r" ]*(?:[eE][-+]?\d+)?\s*[%€$£)]?\s*"
 )
+DATE = r"\s*(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[T ]\d\d?:\d\d.*)?\s*"
 FAMILIES = {"number": "numbers", "integer": "numbers", "boolean": "numbers"}
 FAMILIES |= {"date": "dates", "datetime": "dates", "duration": "durations"}
 
@@ -52,8 +53,8 @@ def default_names(count: int) -> list[str]:
     return [f"feature_{index}" for index in range(count)]
 
 
-def level_counts(column: Levels, repeats: np.ndarray | None) -> pd.Series:
-    counts = np.bincount(column.indices.astype(np.intp) + 1, repeats, len(column.distinct) + 1)
+def level_counts(column: Levels, is_counted: np.ndarray | None) -> pd.Series:
+    counts = np.bincount(column.indices.astype(np.intp) + 1, is_counted, len(column.distinct) + 1)
     return pd.Series(counts[1:], column.distinct)[counts[1:] > 0]
 
 
@@ -64,17 +65,23 @@ def categorical_feature(name: str, counts: pd.Series) -> Feature:
     """
     if len(counts) > MOST_UNPOOLED_LEVELS:
         counts = counts[counts >= np.clip(counts.sum() // 200, 4, 10)]
-    if len(counts) > MOST_LEVELS:
-        counts = counts[counts > np.sort(counts)[-MOST_LEVELS - 1]]
-    levels = sorted(counts.index.tolist(), key=lambda level: (isinstance(level, str), level))
+    ranked = sorted(counts.items(), key=lambda pair: (-pair[1], _sort_key(pair[0])))
+    levels = sorted((level for level, _ in ranked[:MOST_LEVELS]), key=_sort_key)
     return Feature(name, "category", tuple(levels))
 
 
+def reject_misread_dates(name: str, distinct: pd.Index) -> None:
+    """As levels they would lose their order, and most would be too rare to keep."""
+    if _nearly_all_match(distinct, DATE):
+        raise ValueError(
+            f"Column {name!r} is text whose {len(distinct):,} values nearly all look like dates. "
+            "Convert it with pandas.to_datetime, or declare it with "
+            f"categorical_features=[{name!r}]."
+        )
+
+
 def reject_misread_numbers(name: str, distinct: pd.Index) -> None:
-    """As levels, such values would nearly all be too rare, and the column silently useless."""
-    if len(distinct) < FEWEST_VALUES_OF_MISREAD_NUMBERS:
-        return
-    if distinct[:: len(distinct) // 200 + 1].astype(str).str.fullmatch(DRESSED_NUMBER).mean() < 0.9:
+    if not _nearly_all_match(distinct, DRESSED_NUMBER):
         return
     text = distinct.astype(str)
     odd = text[~text.str.fullmatch(PLAIN_NUMBER)]
@@ -100,18 +107,37 @@ def conform(feature: Feature, column: Numbers | Levels) -> Numbers:
 def _level_codes(feature: Feature, column: Levels) -> Numbers:
     if len(column.distinct) < 1000:
         code_of = {level: code for code, level in enumerate(feature.levels)}
-        places = np.array([code_of.get(level, -1) for level in column.distinct.tolist()], int)
+        if feature.levels and isinstance(feature.levels[0], float):
+            code_of = {_in_float32(level): code for level, code in code_of.items()} | code_of
+        given = column.distinct.tolist()
+        places = np.array([code_of.get(v, code_of.get(_in_float32(v), -1)) for v in given], int)
     else:
         places = pd.Index(list(feature.levels)).get_indexer(column.distinct)
     if len(places) and feature.levels and places.max() < 0:
-        fitted, given = (
+        fitted, found = (
             "text" if isinstance(level, str) else "numbers"
             for level in (feature.levels[-1], column.distinct[0])
         )
-        if fitted != given:
-            raise _other_type(feature, given, fitted)
+        if fitted != found:
+            raise _other_type(feature, found, fitted)
     codes = np.append(np.where(places < 0, np.nan, places + 1), np.nan).astype(np.float32)
     return Numbers("category", codes.take(column.indices))
+
+
+def _nearly_all_match(distinct: pd.Index, pattern: str) -> bool:
+    if len(distinct) < FEWEST_MISREAD_VALUES:
+        return False
+    return distinct[:: len(distinct) // 200 + 1].astype(str).str.fullmatch(pattern).mean() >= 0.9
+
+
+def _sort_key(level: Any) -> tuple[bool, Any]:
+    return isinstance(level, str), level
+
+
+def _in_float32(level: Any) -> Any:
+    """0.1 is the same level whether it was stored in 32 bits or in 64."""
+    is_fraction = isinstance(level, float) and abs(level) < 2**24 and not level.is_integer()
+    return float(np.float32(level)) if is_fraction else level
 
 
 def _family(column: Feature | Numbers) -> str:

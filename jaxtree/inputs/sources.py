@@ -105,12 +105,16 @@ def _open(X: Any, target: str | None) -> Source:
                 "X is a lazy frame. Collect it first, or pass the path of a Parquet file."
             )
         if isinstance(frame, nw.DataFrame):
+            for name, dtype in frame.schema.items():
+                if dtype in (nw.Int128, nw.UInt128, nw.Object):  # Arrow has no such types
+                    raise TypeError(f"Column {name!r} has the type {dtype}. Cast it to another.")
             return Source(frame.shape, frame.columns, frame.to_arrow().columns)
     array = _as_array(X)
     if array.ndim != 2:
         raise ValueError(
             f"Expected a 2D table of rows and features, but X has shape {array.shape}. Reshape "
-            "your data with X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
+            "your data with X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row. "
+            "From a data frame, select with a list, as in X[['age']] or X.iloc[[0]]."
         )
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: X has dtype {array.dtype}.")

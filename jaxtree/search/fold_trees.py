@@ -1,6 +1,5 @@
 """The K + 1 trees of a search, with what each fold's rows add up to in their nodes."""
 
-import inspect
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from jaxtree.estimators.training import Training
 from jaxtree.inputs.memory import free_bytes
 from jaxtree.kernels.threads import map_in_threads
 from jaxtree.search.folds import Folds, Side
+from jaxtree.search.model_scores import bind_scorer
 
 SIDES = ("train", "test")
 
@@ -130,24 +130,6 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
         if isinstance(X, Array)
         else _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
     )
-
-
-def bind_scorer(
-    scorer: Any, X: Any, y: np.ndarray, weights: np.ndarray | None
-) -> Callable[[Any], float]:
-    """As in `GridSearchCV`, weights go to the scorers that take them."""
-    takes_weights = (
-        "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
-    )
-    options = {"sample_weight": weights} if weights is not None and takes_weights else {}
-
-    def score(model: Any) -> float:
-        result = scorer(model, X, y, **options)
-        if isinstance(result, dict):
-            raise ValueError("A scorer must return one number. Pass several as a dict of scorers.")
-        return float(result)
-
-    return score
 
 
 @jax.jit

@@ -16,11 +16,10 @@ from jaxtree.estimators.neighbours import KNeighborsClassifier, vote
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.parameters import SEQUENCE, check_parameter, integer, one_of
 from jaxtree.inputs.tables import ArrayTable
-from jaxtree.search.fold_trees import bind_scorer
 from jaxtree.search.folds import CV, Folds
+from jaxtree.search.model_scores import bind_scorer, score_as_searched
 from jaxtree.search.results import best_attributes, choose, cv_results
 from jaxtree.search.scoring import Scorer, Summed, default_scorer, read_scorers
-from jaxtree.search.trees import score_as_searched
 
 
 class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
@@ -151,8 +150,9 @@ def _score_fold(
         probabilities = vote(labels[:, :k], distances[:, :k], whole.weights, len(classes))
         for name, scorer in scorers.items():
             if isinstance(scorer, Summed):
-                sums = scorer.amounts(probabilities, tally, whole.cost_matrix_).sum(axis=0)
-                scores[name][index] = scorer.finish(sums, tally.sum(axis=0))
+                scores[name][index] = scorer.of_rows(
+                    probabilities, tally, tally.sum(0), whole.cost_matrix_
+                )
             else:
                 scores[name][index] = bind_scorer(scorer, queries, classes[actual], None)(model)
     return scores

@@ -24,6 +24,10 @@ class Summed(NamedTuple):
     # From [..., channels] summed over the groups, and the tally of all the rows.
     finish: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
+    def of_rows(self, value: np.ndarray, tally: np.ndarray, whole: np.ndarray, costs: Any) -> float:
+        """With each row as a group of its own."""
+        return float(self.finish(self.amounts(value, tally, costs).sum(axis=0), whole))
+
 
 class RowLoss(NamedTuple):
     """Minus the mean of a loss that needs each row's own target."""
@@ -41,6 +45,7 @@ def read_scorers(
     """By the name that `cv_results_` uses. The first one chooses the model."""
     if scoring is None:
         return {"score": default}
+    scoring = sorted(scoring) if isinstance(scoring, set) else scoring
     if (
         isinstance(scoring, list | tuple)
         and scoring

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import numpy as np
-from sklearn.metrics import get_scorer
 
 from jaxtree import plots
 from jaxtree.core.tree import Tree
@@ -25,9 +24,10 @@ from jaxtree.estimators.trees import (
 )
 from jaxtree.inputs.parameters import TREE_PARAMETERS, number, one_of
 from jaxtree.search.evaluation import Evaluation
-from jaxtree.search.fold_trees import FoldTrees, bind_scorer
+from jaxtree.search.fold_trees import FoldTrees
 from jaxtree.search.folds import CV, Folds
 from jaxtree.search.grid import read_grid
+from jaxtree.search.model_scores import score_as_searched
 from jaxtree.search.results import best_attributes, choose, cv_results
 from jaxtree.search.scoring import Scorer, default_scorer, read_scorers
 
@@ -127,15 +127,6 @@ class TreeSearch(FittedTree, GrowthParameters):
         return self._tree_type(**own | {"ccp_alpha": alpha, "shrinkage": strength})._adopt(
             attributes, pruned
         )
-
-
-def score_as_searched(search: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    scoring = search.scoring
-    if scoring is None:
-        return search.best_estimator_.score(X, y, sample_weight)
-    if not isinstance(scoring, str) and not callable(scoring):
-        scoring = next(iter(scoring.values() if hasattr(scoring, "values") else scoring))
-    return bind_scorer(get_scorer(scoring), X, y, sample_weight)(search.best_estimator_)
 
 
 @dataclass(repr=False, eq=False)

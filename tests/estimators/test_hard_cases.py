@@ -123,11 +123,11 @@ def test_a_level_that_the_node_never_saw_follows_the_heavier_child():
     assert model.predict(pd.DataFrame({"side": [0], "x": ["c"]})).tolist() == [1]
 
 
-@pytest.mark.parametrize("rows", [200, 120_000])
-def test_an_identifier_does_not_take_over(rows):
+@pytest.mark.parametrize(("rows", "weight"), [(200, None), (200, 10), (120_000, None)])
+def test_an_identifier_does_not_take_over(rows, weight):
     X, y = numeric_table(0, rows)
     X = pd.DataFrame({"name": [f"person {row}" for row in range(rows)], "x": X[:, 0]})
-    model = jt.DecisionTreeClassifier(max_depth=3).fit(X, y)
+    model = jt.DecisionTreeClassifier(max_depth=3).fit(X, y, weight)
     assert model.feature_importances_.tolist() == [0, 1]
     assert model.schema_.features[0].levels == ()
 
@@ -185,3 +185,18 @@ def test_a_tree_thousands_of_levels_deep(tmp_path):
     assert jt.export_text(model, max_depth=5000).count("class:") == 3000
     jt.save(model, tmp_path / "deep")
     assert (jt.load(tmp_path / "deep").predict(X) == y).all()
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini", "entropy"])
+def test_an_identifier_that_repeats_wins_only_where_it_matters(criterion):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"id": pd.Categorical(np.arange(20_000) % 1000), "x": random.normal(size=20_000)}
+    )
+    kind = jt.DecisionTreeRegressor if criterion == "squared_error" else jt.DecisionTreeClassifier
+    for effect, winner in ((0, "x"), (2, "id")):
+        y = 0.2 * X["x"] + effect * (X["id"].cat.codes % 2) + random.normal(size=20_000)
+        model = kind(criterion=criterion, max_depth=1).fit(
+            X, y if kind is jt.DecisionTreeRegressor else y > 2
+        )
+        assert X.columns[model.tree_.feature[0]] == winner

@@ -1,4 +1,5 @@
 import datetime
+from decimal import Decimal
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import jaxtree as jt
+from jaxtree.inputs.schema import categorical_feature
 from tests.reference import assert_same_tree
 from tests.tables import mixed_table, numeric_table
 
@@ -153,3 +155,66 @@ def test_rare_levels_are_dropped_only_among_many(levels, filler, fewest):
     X = pd.DataFrame({"shop": pd.Categorical(np.repeat(np.arange(levels + 1), sizes))})
     model = jt.DecisionTreeClassifier().fit(X, np.zeros(len(X)))
     assert model.schema_.features[0].levels == tuple(np.flatnonzero(sizes >= fewest))
+
+
+def moments(*texts):
+    return [datetime.datetime.fromisoformat(text) for text in texts]
+
+
+def with_null_level(values):
+    return pa.array(values).dictionary_encode(null_encoding="encode")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"x": moments("2020-01-01T00:00+01:00", "2020-01-01T00:00+02:00")}),
+        pd.DataFrame({"x": [datetime.date(2020, 1, 1), *moments("2020-01-01T09:00")]}),
+        pd.DataFrame({"x": [Decimal("1.5"), 2]}),
+        pa.table({"x": pa.array([Decimal(10**17), Decimal(10**17 + 1)], pa.decimal128(20, 0))}),
+        pa.table(
+            {"x": pa.chunked_array([with_null_level(["a"]), with_null_level(["b", None])[1:]])}
+        ),
+    ],
+)
+def test_awkward_columns_keep_their_two_values_apart(table):
+    model = jt.DecisionTreeClassifier().fit(table, [0, 1])
+    assert model.predict(table).tolist() == [0, 1]
+    assert model.schema_.features[0].levels in ((), ("a",))
+
+
+@pytest.mark.parametrize(
+    ("column", "other_type"),
+    [(pd.period_range("2020-01", periods=2, freq="M"), "period[M]"), ([0.1, 0.2], "float32")],
+)
+def test_levels_match_across_types(column, other_type):
+    X = pd.DataFrame({"x": pd.Categorical(column)})
+    model = jt.DecisionTreeClassifier().fit(X, [0, 1])
+    assert model.predict(X.astype(other_type)).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("empty", [None, np.nan])
+def test_a_column_that_was_empty_may_hold_anything_later(empty):
+    X = pd.DataFrame({"x": [1, 2], "note": empty})
+    model = jt.DecisionTreeClassifier().fit(X, [0, 1])
+    for later in ("text", 3.5, pd.Timestamp("2024-01-01")):
+        assert model.predict(X.assign(note=later)).tolist() == [0, 1]
+    assert model.to_sklearn().predict(X.astype(float)).tolist() == [0, 1]
+
+
+def test_a_files_later_integers_are_not_narrowed_like_its_first(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxtree.inputs.sources.PARQUET_BATCH_CELLS", 1)
+    model = jt.DecisionTreeClassifier().fit(pd.DataFrame({"x": [2.0**30, 2.0**30 + 1]}), [0, 1])
+    pd.DataFrame({"x": [1, 2**30, 2**30 + 1]}).to_parquet(tmp_path / "table")
+    assert model.predict(tmp_path / "table").tolist() == [0, 0, 1]
+
+
+def test_past_the_limit_of_levels_equally_common_ones_are_still_kept():
+    assert categorical_feature("x", pd.Series(12, range(17_000))).levels == tuple(range(16_383))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%Y-%m-%dT%H:%M:%SZ"])
+def test_dates_read_as_text_are_refused_with_both_fixes(form):
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=60).strftime(form)})
+    with pytest.raises(ValueError, match=r"'day'.*to_datetime.*categorical_features"):
+        jt.DecisionTreeClassifier().fit(X, np.arange(60) > 30)
