@@ -11,6 +11,7 @@ import psutil
 
 WARM_SECONDS = 1.0
 MOST_WARM_CALLS = 30
+SLOW_SECONDS = 10.0  # a call this slow is timed while its memory is watched, and not again
 SLOW_PEER_SECONDS = 2.5  # a peer compiles nothing, so one slow call is as good as a warm one
 
 
@@ -51,11 +52,11 @@ def measure(job: Job) -> dict[str, Any]:
     first, result = _timed(contest.ours)
     figure = contest.figure and contest.figure(result)
     del result
-    if device.platform == "cpu":
-        peak = _peak_host_bytes(contest.ours)
-    else:
+    warm, peak = _timed(lambda: _peak_host_bytes(contest.ours))
+    if device.platform != "cpu":
         peak = device.memory_stats()["peak_bytes_in_use"] - held
-    warm = _warm_seconds(contest.ours)
+    if warm < SLOW_SECONDS:
+        warm = _warm_seconds(contest.ours)
 
     peers, misses = {}, []
     for name, call in contest.peers.items():

@@ -74,6 +74,7 @@ class Plan:
     level_codes: int  # likewise for categorical columns; 0 when there are none
     has_gaps: bool  # in a numeric column
     random_cuts: bool = False
+    keeps_order: bool = True  # from level to level of the sorted scan, rather than sorting again
     few_codes: int = 0  # the codes of `Columns.few_valued` lie below this
     # The mesh axis that splits the rows in the dense scan, and the features in the sorted scan.
     axis: str | None = None

@@ -1,5 +1,6 @@
 """The rows in order within each node, for every feature, and how that order is carried down."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -63,6 +64,27 @@ def sort_rows(plan: Plan, columns: Columns, growth: Growth, at_root: bool) -> tu
 
     entries = lax.map(fill_lane, lanes_of(plan, columns).columns)
     return Growth(nodes, level, node_of_row), Order(entries, is_active.sum(dtype=jnp.int32))
+
+
+def open_row_sorter(plan: Plan, columns: Columns, frontier: Frontier) -> Callable[[Array], Order]:
+    """Gives one column's order of the open nodes' rows, as a single lane and sheet."""
+    nodes, _, node_of_row = frontier.growth
+    slot, closed = take(nodes.facts.slot, node_of_row), len(node_of_row) // 2
+    groups = jnp.where((node_of_row >= 0) & (slot >= 0), slot, closed)
+    sort = entry_sorter(groups, max(plan.numeric_codes, plan.level_codes), closed + 1, plan.backend)
+
+    def order_of(column: Array) -> Order:
+        entries = sort(jnp.where(groups < closed, columns.codes[column].astype(jnp.int32), 0))
+        return Order(jnp.pad(entries, (0, 1))[None, None], frontier.open_rows)
+
+    return order_of
+
+
+def rows_of(order: Order, lanes: Lanes, sheet: Array) -> Rows:
+    def rows_from(first: Array) -> Array:
+        return entry_row(read_entries(order.entries, sheet, 0, 1, first, lanes.block_size)[0])
+
+    return Rows(order.row_count, lanes.block_size, rows_from)
 
 
 def lanes_of(plan: Plan, columns: Columns) -> Lanes:

@@ -49,6 +49,7 @@ class Grower:
         depth = min(rules.max_depth, (max_leaf_nodes or UNLIMITED) - 1)
         self.layout = plan_layout(plan, placement, depth, is_plain, table.codes.dtype.itemsize)
         self.rules = rules._replace(max_depth=depth)
+        plan = plan.replace(keeps_order=self.layout.keeps_order)
         self.plan, self.columns = _sort_columns_by_kind(plan, table, is_categorical, placement)
         cells = placement.capacity * plan.feature_count * plan.channels
         self._levels_a_step = max(1, (1 << 27 if plan.on_cpu else 1 << 33) // cells)
@@ -61,7 +62,7 @@ class Grower:
         advance: Callable[[float], Any],
     ) -> Grown:
         """`advance` is told each further share of the work that is done."""
-        mesh, plan, (dense, capacity, _) = self.mesh, self.plan, self.layout
+        mesh, plan, (dense, capacity, *_) = self.mesh, self.plan, self.layout
         # Under a budget of leaves, a node that pruning will remove still uses up its share.
         rules = self.rules._replace(least_risk=0.0 if self.max_leaf_nodes else float(least_risk))
         first_capacity = capacity if dense is None else dense.capacity
@@ -70,17 +71,18 @@ class Grower:
         is_budgeted = (
             self.max_leaf_nodes is not None and 64 * self.max_leaf_nodes < self.row_count > 4096
         )
-        done = 0.0
+        done, is_sorted = 0.0, False
         while level.start < level.stop:
             stop_if_abandoned()
             until = np.int32(level.depth + (1 if is_budgeted else self._levels_a_step))
-            if order is None and dense is not None and fits_dense(plan, dense, rules, level):
+            if not is_sorted and dense is not None and fits_dense(plan, dense, rules, level):
                 growth = stages.dense_levels(
                     mesh, plan, dense, rules, self.columns, targets, growth, until
                 )
             else:
                 given = rules, self._sorted_columns
-                if order is None:
+                if not is_sorted:
+                    is_sorted = True
                     form = self._sorted_capacity(level), targets.weight is not None, dense is None
                     growth, order = stages.begin_sorted(mesh, plan, *form, *given, growth)
                 growth, order = stages.sorted_levels(

@@ -10,6 +10,7 @@ from jaxtree.kernels.blocks import bucket
 
 SMALL_NODE_BYTES = 1 << 25  # node arrays up to this size do not follow max_depth, to compile once
 MOST_DENSE_CODES = 1 << 16
+MOST_SHALLOW_ORDER_BYTES = 1 << 32
 ADVICE = "Lower max_depth or max_bins, use fewer rows or columns, or spread the rows with mesh=."
 
 
@@ -19,6 +20,7 @@ class Layout(NamedTuple):
     dense: DenseShape | None
     sorted_capacity: int | None  # None where the sorted scan cannot be afforded
     tree_bytes: int  # a device's working memory for one tree
+    keeps_order: bool = True
 
 
 def require_room_for_codes(placement: Placement, cell_bytes: int, column_count: int) -> None:
@@ -37,9 +39,7 @@ def plan_layout(
     lanes = -(-plan.feature_count // len(placement.sizes))
     own_copy = 0 if placement.mesh is None else code_bytes
     sorted_bytes = capacity * node_bytes + plan.row_capacity * (
-        lanes * (24 + own_copy)
-        + _row_bytes(is_plain)
-        + (plan.level_codes > 0) * 8 * (2 + plan.channels)
+        lanes * own_copy + _row_bytes(is_plain) + (plan.level_codes > 0) * 8 * (2 + plan.channels)
     )
     job = f"Growing a tree on {placement.row_count:,} rows of {plan.feature_count:,} columns"
     if plan.class_count > 2 and capacity * plan.class_count >= 2**31 - 2**26:
@@ -48,6 +48,11 @@ def plan_layout(
             "of 2 billion sums. Lower max_depth."
         )
     dense, free = _dense_shape(plan, placement.capacity), placement.free_bytes()
+    # A shallow tree finishes few rows, so sorting afresh at each level costs little more.
+    order_bytes = plan.row_capacity * lanes * 20
+    is_wasteful = plan.on_cpu and order_bytes > MOST_SHALLOW_ORDER_BYTES and max_depth <= 12
+    keeps_order = sorted_bytes + order_bytes <= free and not is_wasteful
+    sorted_bytes += order_bytes if keeps_order else 48 * plan.row_capacity
     if plan.random_cuts:
         require_memory(sorted_bytes, job, ADVICE, free)
         return Layout(
@@ -55,7 +60,7 @@ def plan_layout(
         )
     if dense is None:
         require_memory(sorted_bytes, job, ADVICE, free)
-        return Layout(None, capacity, sorted_bytes)
+        return Layout(None, capacity, sorted_bytes, keeps_order)
 
     needs_sorted = 2 ** min(max_depth - 1, 40) > dense.widest_level or most_nodes > dense.capacity
     if needs_sorted and sorted_bytes > free:
@@ -66,9 +71,8 @@ def plan_layout(
     dense_bytes = dense.capacity * node_bytes + placement.capacity * _row_bytes(is_plain)
     dense_bytes += 48 * max(table_cells, 1 << 19 if plan.on_cpu else 1 << 25)
     require_memory(dense_bytes, job, ADVICE, free)
-    return Layout(
-        dense, capacity or None, dense_bytes + (needs_sorted and capacity > 0) * sorted_bytes
-    )
+    tree_bytes = dense_bytes + (needs_sorted and capacity > 0) * sorted_bytes
+    return Layout(dense, capacity or None, tree_bytes, keeps_order)
 
 
 def _dense_shape(plan: Plan, rows: int) -> DenseShape | None:

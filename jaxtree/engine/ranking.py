@@ -1,5 +1,6 @@
 """Codes for exact search: each value's rank in its column."""
 
+import math
 from typing import Any
 
 import jax
@@ -28,7 +29,7 @@ def rank_table(loader: Loader) -> tuple[Any, CodeBook, np.ndarray]:
         return codes, CodeBook(distinct, distinct, loader.wide), np.array(to_host(top))
 
     values = loader.values_of(table.piece(0, table.row_count)).T
-    codes = np.zeros((table.column_count, placement.slot_count), np.int32)
+    codes = _aligned_zeros(table.column_count, placement.slot_count)
     distinct = np.full((table.column_count, table.row_count + 1), np.nan, loader.dtype)
     size = max(1, (1 << 16) // table.row_count)
     groups = [slice(first, first + size) for first in range(0, table.column_count, size)]
@@ -40,6 +41,13 @@ def rank_table(loader: Loader) -> tuple[Any, CodeBook, np.ndarray]:
         first = index * placement.capacity
         codes[:, first : first + stop - start] = codes[:, start:stop]
     return codes, CodeBook(distinct, distinct, loader.wide), np.concatenate(tops)
+
+
+def _aligned_zeros(*shape: int) -> np.ndarray:
+    """JAX takes a NumPy array without copying it only if that starts on a 64-byte boundary."""
+    size = math.prod(shape)
+    spacious = np.zeros(size + 16, np.int32)
+    return spacious[-spacious.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 @jax.jit(static_argnums=1)

@@ -16,14 +16,13 @@ from jaxtree.core.growth import Growth, plant, with_capacity
 from jaxtree.core.routing import Routes
 from jaxtree.core.settings import Columns, Drawing, Plan, Rules, Targets
 from jaxtree.core.sorted_rows import Order, sort_rows
-from jaxtree.core.sorted_scan import grow_sorted
+from jaxtree.core.sorted_scan import grow_resorted, grow_sorted
 from jaxtree.core.tallies import find_leaves, tally_leaves
 from jaxtree.engine.placement import AXIS, BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE, on_mesh
 
 # How each argument is spread, as a prefix of its pytree.
 COLUMNS_BY_FEATURE = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW)
 GROWTH_BY_ROW = Growth(EVERYWHERE, EVERYWHERE, BY_ROW)
-ORDER_BY_FEATURE = Order(BY_ROW, EVERYWHERE)
 
 
 @jax.jit(static_argnums=(0, 1, 2))
@@ -70,13 +69,14 @@ def begin_sorted(
     rules: Rules,
     columns: Columns,
     growth: Growth,
-) -> tuple[Growth, Order]:
-    def step(rules: Rules, columns: Columns, growth: Growth) -> tuple[Growth, Order]:
+) -> tuple[Growth, Order | None]:
+    def step(rules: Rules, columns: Columns, growth: Growth) -> tuple[Growth, Order | None]:
         nodes = with_capacity(plan, rules, growth.nodes, capacity, weighted)
-        return sort_rows(plan, columns, growth._replace(nodes=nodes), at_root)
+        growth = growth._replace(nodes=nodes)
+        return sort_rows(plan, columns, growth, at_root) if plan.keeps_order else (growth, None)
 
     inputs = EVERYWHERE, COLUMNS_BY_FEATURE, EVERYWHERE
-    return on_mesh(mesh, step, inputs, (EVERYWHERE, ORDER_BY_FEATURE))(rules, columns, growth)
+    return on_mesh(mesh, step, inputs, (EVERYWHERE, _spread_of_order(plan)))(rules, columns, growth)
 
 
 @jax.jit(static_argnums=(0, 1), donate_argnums=(5, 6))
@@ -87,13 +87,29 @@ def sorted_levels(
     columns: Columns,
     targets: Targets,
     growth: Growth,
-    order: Order,
+    order: Order | None,
     until_depth: Any,
-) -> tuple[Growth, Order]:
-    inputs = EVERYWHERE, COLUMNS_BY_FEATURE, EVERYWHERE, EVERYWHERE, ORDER_BY_FEATURE, EVERYWHERE
-    outputs = EVERYWHERE, ORDER_BY_FEATURE
-    step = on_mesh(mesh, lambda *given: grow_sorted(plan, *given), inputs, outputs)
-    return step(rules, columns, targets, growth, order, until_depth)
+) -> tuple[Growth, Order | None]:
+    inputs = (
+        EVERYWHERE,
+        COLUMNS_BY_FEATURE,
+        EVERYWHERE,
+        EVERYWHERE,
+        _spread_of_order(plan),
+        EVERYWHERE,
+    )
+    outputs = EVERYWHERE, _spread_of_order(plan)
+
+    def step(*given: Any) -> tuple[Growth, Order | None]:
+        if plan.keeps_order:
+            return grow_sorted(plan, *given)
+        return grow_resorted(plan, *given[:4], *given[5:]), None
+
+    return on_mesh(mesh, step, inputs, outputs)(rules, columns, targets, growth, order, until_depth)
+
+
+def _spread_of_order(plan: Plan) -> Order | None:
+    return Order(BY_ROW, EVERYWHERE) if plan.keeps_order else None
 
 
 def spread_features(mesh: Mesh, columns: Columns) -> Columns:
