@@ -1,5 +1,7 @@
 """Running one job: first-call time, peak memory, warm time, and whether the results agree."""
 
+import ctypes
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -108,6 +110,8 @@ def _peak_host_bytes(call: Callable[[], Any]) -> int:
         memory = process.memory_info()
         return memory.rss - getattr(memory, "shared", 0)
 
+    if sys.platform == "linux":  # or memory that was freed earlier would be reused unseen
+        ctypes.CDLL(None).malloc_trim(0)
     readings = [resident()]
 
     def watch() -> None:

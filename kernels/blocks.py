@@ -11,13 +11,13 @@ from jax.typing import ArrayLike
 State = TypeVar("State")
 
 
-def bucket(size: int, smallest: int = 1024) -> int:
+def bucket(size: int, smallest: int = 1024, finely_above: int = 1 << 20) -> int:
     """Round `size` up to one of a few capacities, so that similar sizes share compiled code.
 
-    Powers of two up to 2^20, then eight steps an octave, since padding costs real memory there.
+    Powers of two, then eight steps an octave from where padding costs real memory.
     """
     power = 1 << (max(size, smallest) - 1).bit_length()
-    return power if power <= 1 << 20 else round_up(size, power // 16)
+    return power if power <= finely_above else round_up(size, power // 16)
 
 
 def round_up(size: int, multiple: int) -> int:

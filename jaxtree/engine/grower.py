@@ -84,7 +84,9 @@ class Grower:
                 if not is_sorted:
                     is_sorted = True
                     form = self._sorted_capacity(level), targets.weight is not None, dense is None
-                    growth, order = stages.begin_sorted(mesh, plan, *form, *given, growth)
+                    is_in_place = dense is None and mesh is None
+                    begin = stages.begin_sorted_in_place if is_in_place else stages.begin_sorted
+                    growth, order = begin(mesh, plan, *form, *given, growth)
                 growth, order = stages.sorted_levels(
                     mesh, plan, *given, targets, growth, order, until
                 )

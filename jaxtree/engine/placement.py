@@ -76,7 +76,7 @@ class Placement:
         self.sizes = np.concatenate(by_process)
         self.row_count = int(self.sizes.sum())
         self.first_row = sum(map(sum, by_process[: jax.process_index() if self.is_shared else 0]))
-        self.capacity = bucket(int(self.sizes.max()))
+        self.capacity = bucket(int(self.sizes.max()), finely_above=1 << 16)
         self.slot_count = self.capacity * len(devices)
         self.device = local[0]
         self.backend = backend.choose_backend(self.device)

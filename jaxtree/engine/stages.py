@@ -59,8 +59,7 @@ def dense_levels(
     return step(rules, columns, targets, growth, until_depth)
 
 
-@jax.jit(static_argnums=(0, 1, 2, 3, 4))
-def begin_sorted(
+def _begin_sorted(
     mesh: Mesh | None,
     plan: Plan,
     capacity: int,
@@ -77,6 +76,11 @@ def begin_sorted(
 
     inputs = EVERYWHERE, COLUMNS_BY_FEATURE, EVERYWHERE
     return on_mesh(mesh, step, inputs, (EVERYWHERE, _spread_of_order(plan)))(rules, columns, growth)
+
+
+# At the root the nodes keep their size, so their memory can be reused.
+begin_sorted = jax.jit(_begin_sorted, static_argnums=range(5))
+begin_sorted_in_place = jax.jit(_begin_sorted, static_argnums=range(5), donate_argnums=7)
 
 
 @jax.jit(static_argnums=(0, 1), donate_argnums=(5, 6))
