@@ -30,7 +30,7 @@ def find_leaves(tree: Tree, table: Table) -> Any:
     device = (
         backend.default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else backend.host_device()
     )
-    most_cells = 1 << 18 if backend.choose_backend(device) is Backend.CPU else 1 << 23
+    most_cells = 1 << 19 if backend.choose_backend(device) is Backend.CPU else 1 << 23
     size = max(CPU_BLOCK_ROWS, 1 << (most_cells // table.column_count).bit_length() >> 1)
     size = CPU_BLOCK_ROWS if table.row_count <= CPU_BLOCK_ROWS else size
 
