@@ -1,3 +1,5 @@
+import os
+
 import jax
 import pytest
 
@@ -5,6 +7,7 @@ from jaxtree.core.dense_scan import DenseShape
 from jaxtree.engine import coding, planning
 from jaxtree.kernels import backend
 
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test workers share a GPU
 jax.config.update("jax_num_cpu_devices", 4)
 
 

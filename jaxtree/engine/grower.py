@@ -51,6 +51,10 @@ class Grower:
         self.rules = rules._replace(max_depth=depth)
         plan = plan.replace(keeps_order=self.layout.keeps_order)
         self.plan, self.columns = _sort_columns_by_kind(plan, table, is_categorical, placement)
+        arrays, structure = jax.tree.flatten((self.rules, self.columns))
+        stages.make_room_for(
+            (self.mesh, self.plan, is_plain, self.layout[:2], structure, *map(np.shape, arrays))
+        )
         cells = placement.capacity * plan.feature_count * plan.channels
         self._levels_a_step = max(1, (1 << 27 if plan.on_cpu else 1 << 33) // cells)
 

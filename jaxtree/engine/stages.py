@@ -4,6 +4,7 @@ On a mesh the dense scan splits the rows and sums integer histograms. The sorted
 features, since its order cannot be summed across devices.
 """
 
+from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -23,6 +24,9 @@ from jaxtree.engine.placement import AXIS, BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE
 # How each argument is spread, as a prefix of its pytree.
 COLUMNS_BY_FEATURE = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW)
 GROWTH_BY_ROW = Growth(EVERYWHERE, EVERYWHERE, BY_ROW)
+
+MOST_KINDS = 16
+_kinds: set[Hashable] = set()
 
 
 @jax.jit(static_argnums=(0, 1, 2))
@@ -110,6 +114,26 @@ def sorted_levels(
         return grow_resorted(plan, *given[:4], *given[5:]), None
 
     return on_mesh(mesh, step, inputs, outputs)(rules, columns, targets, growth, order, until_depth)
+
+
+def make_room_for(kind: Hashable) -> None:
+    """Forget the compiled stages when there are too many kinds of them.
+
+    Each takes hundreds of memory maps, and XLA aborts the process at Linux's limit of 65,530.
+    """
+    if kind not in _kinds and len(_kinds) >= MOST_KINDS:
+        _kinds.clear()
+        for stage in (
+            start,
+            dense_levels,
+            begin_sorted,
+            begin_sorted_in_place,
+            sorted_levels,
+            tally,
+            leaves,
+        ):
+            stage.clear_cache()
+    _kinds.add(kind)
 
 
 def _spread_of_order(plan: Plan) -> Order | None:
