@@ -54,7 +54,10 @@ def window_size(plan: Plan) -> int:
 def search_levels(
     plan: Plan, rules: Rules, nodes: Nodes, feature: Array, cells: Cells, cell_count: Array
 ) -> Nodes:
-    """Offer each node its best set of this feature's levels."""
+    """Offer each node its best set of this feature's levels.
+
+    Call it after every numeric column: a numeric cut that won later would leave the set behind.
+    """
     size = window_size(plan)
     here = positions(0, size)
 

@@ -34,8 +34,8 @@ def grow_sorted(
         sheet = 1 - growth.level.depth % 2
         frontier = open_level(plan, rules, targets, growth, rows_of(order, lanes, 1 - sheet), None)
         order = partition(plan, lanes, frontier, order, sheet)
-        frontier = search_lanes(plan, rules, columns, frontier, order, sheet)
-        growth = _search_few_valued(plan, rules, columns, frontier)
+        frontier = _search_few_valued(plan, rules, columns, frontier)
+        growth = search_lanes(plan, rules, columns, frontier, order, sheet).growth
         rows = rows_of(order, lanes, sheet)
         return close_level(plan, rules, columns, growth, rows, plan.axis), order
 
@@ -54,6 +54,7 @@ def grow_resorted(
     def grow_level(growth: Growth) -> Growth:
         frontier = open_level(plan, rules, targets, growth, rows, None)
         order_of = open_row_sorter(plan, columns, frontier)
+        frontier = _search_few_valued(plan, rules, columns, frontier)
         for kind in ("numeric", "categorical"):
 
             def search(
@@ -65,17 +66,16 @@ def grow_resorted(
 
             if len(getattr(columns, kind)):
                 frontier = lax.scan(search, frontier, getattr(columns, kind))[0]
-        growth = _search_few_valued(plan, rules, columns, frontier)
-        return close_level(plan, rules, columns, growth, rows, plan.axis)
+        return close_level(plan, rules, columns, frontier.growth, rows, plan.axis)
 
     return lax.while_loop(lambda growth: is_growing(growth.level, until_depth), grow_level, growth)
 
 
-def _search_few_valued(plan: Plan, rules: Rules, columns: Columns, frontier: Frontier) -> Growth:
+def _search_few_valued(plan: Plan, rules: Rules, columns: Columns, frontier: Frontier) -> Frontier:
     """Counting a few values is cheaper than keeping them in order, at any depth."""
     growth, none = frontier.growth, columns.numeric[:0]
     if columns.few_valued is None:
-        return growth
+        return frontier
     row_capacity = len(growth.node_of_row)
     slots = max(4, min(row_capacity // 64, (1 << 15) // plan.channels))
     shape = DenseShape(slots, row_capacity, len(growth.nodes.left))
@@ -83,4 +83,5 @@ def _search_few_valued(plan: Plan, rules: Rules, columns: Columns, frontier: Fro
         columns._replace(numeric=none, categorical=none),
         rows_in_place(growth.node_of_row, plan.backend),
     )
-    return growth._replace(nodes=search_dense(plan, shape, rules, only_few, frontier, rows))
+    nodes = search_dense(plan, shape, rules, only_few, frontier, rows)
+    return frontier._replace(growth=growth._replace(nodes=nodes))

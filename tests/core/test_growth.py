@@ -156,10 +156,14 @@ def test_constrained_predictions_are_monotonic(shrinkage):
 def test_blocks_and_few_valued_columns_on_a_larger_table(act_as_accelerator, class_count):
     X, y = numeric_table(0, 20_000, class_count, gaps=True)
     flags = np.where(np.isnan(X), np.nan, X > 0.3)
-    X, options = np.hstack([flags, X, np.rint(np.tanh(X[:, ::-1]))]), {"min_samples_leaf": 2}
+    X, options = (
+        np.hstack([flags, X, np.rint(np.tanh(X[:, ::-1]))]),
+        {"min_samples_leaf": 2, "max_depth": 40},
+    )
+    X = pd.DataFrame(X).assign(level=pd.Categorical(np.arange(len(y)) % 5))
     weight = np.random.default_rng(0).uniform(1, 2, len(y)) if class_count else None
     on_cpu = tree_for(class_count, max_bins=64, **options).fit(X, y, weight).tree_
-    assert set(on_cpu.feature[on_cpu.is_split]) == set(range(12))
+    assert set(on_cpu.feature[on_cpu.is_split]) == set(range(13))
     act_as_accelerator()
     plain = tree_for(class_count, max_bins=64, **options).fit(X, y, weight).tree_
     reference.assert_same_tree(on_cpu, plain)
