@@ -132,7 +132,7 @@ def make_room_for(kind: Hashable) -> None:
             tally,
             leaves,
         ):
-            stage.clear_cache()
+            stage.clear_cache()  # type: ignore[attr-defined]
     _kinds.add(kind)
 
 
