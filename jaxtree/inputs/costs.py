@@ -2,8 +2,10 @@
 
 from typing import Any, Literal, NamedTuple
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from jaxtree.inputs.labels import (
     as_numbers,
@@ -129,15 +131,16 @@ class Costs:
             return self._values["matrix"].shape[:-2]
         return np.broadcast_shapes(*(cost.shape for cost in self._values.values()))
 
-    def matrices(self, classes: Any) -> np.ndarray:
+    def matrices(self, classes: Any, pos_label: Any = None) -> np.ndarray:
         """float64 [*shape, actual, predicted] in the order of `classes`; by row, [rows, 2, 2]."""
         classes = np.asarray(classes)
         if self.is_matrix:
             matrix, places = self._values["matrix"], self._places(classes)
         else:
-            fn, fp, tp, tn = self.outcomes(classes)
+            pos_label = self.resolve_pos_label(pos_label)
+            fn, fp, tp, tn = self.outcomes(classes, pos_label)
             matrix = np.stack([tn, fp, fn, tp], axis=-1).reshape(*fn.shape, 2, 2)
-            is_positive = np.arange(len(classes)) == positive_index(classes, self._pos_label)
+            is_positive = np.arange(len(classes)) == positive_index(classes, pos_label)
             places = is_positive.astype(np.intp)
         return matrix[..., places[:, None], places]
 
@@ -185,6 +188,19 @@ class Costs:
             raise ValueError(
                 f"The costs are for {self._extent[0]} rows, but the data has {row_count}. "
                 "Build Costs.per_row from the same rows, in the same order."
+            )
+
+    def require_known_order(self, y: object) -> None:
+        """Refuse a matrix without labels if the target, as the user gave it, has its own order."""
+        if not self.is_matrix or self._labels is not None or (target := _ordered(y)) is None:
+            return
+        if len(target.categories) != self._values["matrix"].shape[-1]:
+            target = target.remove_unused_categories()
+        if not (declared := target.categories).is_monotonic_increasing:
+            raise ValueError(
+                f"The target orders its classes as {show_labels(declared)}, but a cost matrix "
+                f"without labels is read in sorted order, {show_labels(declared.sort_values())}. "
+                "Say which you mean, with Costs(matrix, labels=...)."
             )
 
     def _places(self, classes: np.ndarray) -> np.ndarray:
@@ -290,6 +306,20 @@ def read_costs(costs: Any) -> Costs:
             "Costs.binary(fn=..., fp=...) or Costs(matrix)."
         )
     return costs
+
+
+def _ordered(y: Any) -> pd.Categorical | None:
+    """`y`, if it is an ordered pandas or Arrow category or a Polars enum."""
+    column = nw.from_native(y, allow_series=True, eager_only=True, pass_through=True)
+    if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
+        column = column[:, 0]
+    if isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum):
+        y = column.to_native() if column.implementation.is_pandas() else column.to_arrow()
+    if isinstance(getattr(y, "dtype", None), pd.ArrowDtype):
+        y = pa.array(y)
+    if isinstance(y, pa.Array | pa.ChunkedArray) and pa.types.is_dictionary(y.type):
+        y = y.to_pandas()
+    return pd.Categorical(y) if getattr(getattr(y, "dtype", None), "ordered", False) else None
 
 
 def _read_amounts(given: Any, name: str) -> np.ndarray:

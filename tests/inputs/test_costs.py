@@ -2,6 +2,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 
@@ -95,3 +97,47 @@ def test_costs_cannot_be_changed():
 def test_bad_costs_are_refused(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+RISKS = ["low", "mid", "high"]
+RISK = pd.Categorical(["mid", "low", "high"], RISKS, ordered=True)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        RISK,
+        pd.Series(RISK),
+        pd.CategoricalIndex(RISK),
+        pd.DataFrame({"risk": RISK}),
+        pd.Series(RISK[:2]),  # predictions may still hold the class that it lacks
+        pd.Series(pd.arrays.ArrowExtensionArray(pa.array(RISK))),
+        pa.array(RISK),
+        pa.chunked_array([pa.array(RISK)]),
+        pl.Series(list(RISK), dtype=pl.Enum(RISKS)),
+    ],
+    ids=lambda y: type(y).__name__,
+)
+def test_a_matrix_without_labels_is_refused_for_a_target_with_its_own_order(y):
+    with pytest.raises(ValueError, match=r"\['low', 'mid', 'high'\].*\['high', 'low', 'mid'\]"):
+        Costs(1 - np.eye(3)).require_known_order(y)
+    Costs(1 - np.eye(3), labels=RISKS).require_known_order(y)
+    Costs.binary(fn=1, fp=2).require_known_order(y)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        RISKS,
+        "a column's name",
+        RISK.as_unordered(),
+        RISK.reorder_categories(sorted(RISKS)),
+        pd.cut([1, 15, 150], [0, 5, 100, 200]),
+        pd.Categorical(list("abc"), list("zabc"), ordered=True),
+        pa.array(RISKS).dictionary_encode(),
+        pl.Series(RISKS, dtype=pl.Categorical),
+    ],
+    ids=lambda y: type(y).__name__,
+)
+def test_a_target_that_declares_no_other_order_passes(y):
+    Costs(1 - np.eye(3)).require_known_order(y)
