@@ -84,7 +84,8 @@ def sweep_costs(
 ) -> Sweep:
     """Run `search` for every scenario in `costs`, growing its trees only once.
 
-    Each row of the result is what `search` gives when fitted alone with that scenario.
+    Each row of the result is what `search` gives when fitted alone with that scenario. By default
+    that prunes once for each scenario; under `prune_criterion="impurity"` all share one pruning.
 
     >>> costs = Costs.binary(fn=np.linspace(100, 1000, 1000), fp=50)
     >>> sweep_costs(DecisionTreeClassifierCV(), X, y, costs).to_frame()
@@ -95,7 +96,7 @@ def sweep_costs(
         trees, classes = prepared.trees, prepared.trees.training.classes
         matrices = costs.matrices(classes).reshape(-1, len(classes), len(classes))
         with progress_bar(f"Pricing {len(matrices):,} scenarios", len(matrices)) as bar:
-            sweep = _prune_each if search.prune_criterion == "error" else _prune_once
+            sweep = _prune_each if Pruner.of(search, None).on_errors else _prune_once
             parts = sweep(search, prepared, matrices, bar.update)
     outcomes = pd.DataFrame(
         {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -117,7 +118,7 @@ def _checked(search: Any, costs: Costs) -> DecisionTreeClassifierCV:
     if search.criterion == "error":
         raise ValueError(
             "criterion='error' cannot be swept, since each scenario would grow its own trees. Grow "
-            "on 'gini', and use prune_criterion='error' to prune by cost."
+            "on 'gini': the trees are still pruned by cost."
         )
     if costs.is_per_row:
         raise ValueError("Costs by row cannot be swept. Pass them to predict or to compare.")

@@ -12,6 +12,8 @@ from jaxtree.core.criteria import CLASSIFICATION_CRITERIA, REGRESSION_CRITERIA
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.parameters import TREE_PARAMETERS, Allowed, check_parameters, one_of
 
+PRUNE_CRITERIA = [one_of("auto", "impurity", "error")]
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class GrowthParameters(BaseEstimator):
@@ -36,7 +38,8 @@ class GrowthParameters(BaseEstimator):
     _allowed: ClassVar[dict[str, list[Allowed]]] = TREE_PARAMETERS
 
     def _check_parameters(self) -> None:
-        check_parameters(self, {**self._allowed, "criterion": [one_of(*self._criteria)]})
+        criteria = {"criterion": [one_of(*self._criteria)], "prune_criterion": PRUNE_CRITERIA}
+        check_parameters(self, self._allowed | criteria)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -69,7 +72,7 @@ class GrowthParameters(BaseEstimator):
 class ClassifierParameters(GrowthParameters):
     criterion: str = "gini"
     class_weight: Any = None
-    prune_criterion: str = "impurity"
+    prune_criterion: str = "auto"
     costs: Costs | None = None
 
     _criteria = CLASSIFICATION_CRITERIA

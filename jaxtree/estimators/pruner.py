@@ -20,10 +20,15 @@ class Path(NamedTuple):
 class Pruner(NamedTuple):
     on_errors: bool
     cost_matrix: np.ndarray | None
+    keeps_all_at_zero: bool = False  # as pruning on impurity always does
 
     @classmethod
     def of(cls, model: Any, cost_matrix: np.ndarray | None) -> "Pruner":
-        return cls(getattr(model, "prune_criterion", None) == "error", cost_matrix)
+        criterion = getattr(model, "prune_criterion", "impurity")
+        if criterion != "auto":
+            return cls(criterion == "error", cost_matrix)
+        # Costs alone must not cut back a single tree, whose probabilities may serve other costs.
+        return cls(model.costs is not None, cost_matrix, hasattr(model, "ccp_alpha"))
 
     def risk(self, tree: Tree) -> np.ndarray:
         if not self.on_errors:
@@ -39,7 +44,7 @@ class Pruner(NamedTuple):
         return collapse_alphas(tree, self.risk(tree)[None])[0]
 
     def bar(self, ccp_alpha: Any) -> Any:
-        return pruning_bar(ccp_alpha, not self.on_errors)
+        return pruning_bar(ccp_alpha, self.keeps_all_at_zero or not self.on_errors)
 
     def prune(self, tree: Tree, ccp_alpha: float, alphas: np.ndarray | None = None) -> Tree:
         if self.bar(ccp_alpha) < 0:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import jaxtree as jt
+from tests.reference import assert_same_tree
 from tests.tables import numeric_table
 
 
@@ -65,3 +66,23 @@ def test_unclear_requests_are_refused(options, message):
     model, X = fitted()
     with pytest.raises(ValueError, match=message):
         model.predict(X, **options)
+
+
+@pytest.mark.parametrize(
+    ("costs", "meant", "other"),
+    [(jt.Costs.binary(fn=4, fp=1), "error", "impurity"), (None, "impurity", "error")],
+)
+def test_costs_prune_on_error_by_default(costs, meant, other):
+    X, y = numeric_table(0)
+    options = {"costs": costs, "min_samples_leaf": 15}
+    search, same, unlike = (
+        jt.DecisionTreeClassifierCV(cv=2, **options, **named).fit(X, y)
+        for named in ({}, {"prune_criterion": meant}, {"prune_criterion": other})
+    )
+    sizes = [list(each.cv_results_["n_leaves"]) for each in (search, same, unlike)]
+    assert sizes[0] == sizes[1] != sizes[2]
+    assert_same_tree(search.tree_, same.tree_)
+    whole = jt.DecisionTreeClassifier(**options).fit(X, y)
+    assert_same_tree(whole.tree_, fitted()[0].tree_)
+    expected = jt.DecisionTreeClassifier(**options, prune_criterion=meant, ccp_alpha=0.005)
+    assert_same_tree(whole.prune(0.005).tree_, expected.fit(X, y).tree_)
