@@ -76,7 +76,11 @@ def jobs() -> Iterator[Job]:
     )
     yield job("search: 20k rows, whole path", partial(default_search, 20_000))
     yield job("search: 100k rows, whole path", partial(default_search, 100_000))
-    yield job("sweep: 1,000 scenarios, 100k rows", partial(sweep, 100_000, 1000, 1), 1 / 1.5)
+    yield job(
+        "sweep: 1,000 scenarios, 100k rows, impurity pruning",
+        partial(sweep, 100_000, 1000, 1, prune_criterion="impurity"),
+        1 / 1.5,
+    )
     yield job(
         "sweep: 64 scenarios, 5k rows, error pruning",
         partial(sweep, 5000, 64, 64, prune_criterion="error"),

@@ -49,6 +49,7 @@ def compare(
                 f"compare takes one scenario, but the costs have shape {costs.shape}. Choose one "
                 "with costs.scenario(i), or price them all with metrics.error_cost."
             )
+        costs.require_known_order(y)
         pos_label = costs.resolve_pos_label(pos_label)
     if not isinstance(n_resamples, int | np.integer) or n_resamples < 1:
         raise ValueError(f"n_resamples must be a whole number above 0, but is {n_resamples!r}.")

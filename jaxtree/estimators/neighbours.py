@@ -52,6 +52,8 @@ class KNeighborsClassifier(ClassifierMixin, FittedColumns, BaseEstimator):
             classes, labels = read_classes(y, source.shape[0])
             check_class_count(len(classes), len(labels))
             matrix = one_cost_matrix(self.costs, classes)
+            if self.costs is not None:
+                self.costs.require_known_order(y)
             table = learn_table(source, "from_dtype")
             rows = _complete_rows(table)
         self.training_rows_ = rows.copy() if isinstance(rows, np.ndarray) else rows

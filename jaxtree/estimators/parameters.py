@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from jaxtree.core.criteria import CLASSIFICATION_CRITERIA, REGRESSION_CRITERIA
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.parameters import TREE_PARAMETERS, Allowed, check_parameters, one_of
+from jaxtree.inputs.sources import ParquetSource, open_source
 
 PRUNE_CRITERIA = [one_of("auto", "impurity", "error")]
 
@@ -40,6 +41,12 @@ class GrowthParameters(BaseEstimator):
     def _check_parameters(self) -> None:
         criteria = {"criterion": [one_of(*self._criteria)], "prune_criterion": PRUNE_CRITERIA}
         check_parameters(self, self._allowed | criteria)
+
+    def _check_order_of_costs(self, X: object, y: object) -> None:
+        if isinstance(costs := getattr(self, "costs", None), Costs) and costs.is_matrix:
+            if isinstance(y, str) and isinstance(source := open_source(X, y), ParquetSource):
+                y = source.read(y)
+            costs.require_known_order(y)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -49,7 +49,7 @@ class SingleTree(FittedTree, GrowthParameters):
         """The `ccp_alphas` at which the full tree shrinks, strictly increasing from 0.
 
         Also each subtree's `n_leaves` and `impurities`, which are error rates or mean costs under
-        `prune_criterion="error"`.
+        `prune_criterion="error"`, and by default given `costs`.
         """
         _, pruner, tree = self._grow(X, y, sample_weight, 0.0)
         alphas = pruner.collapse_alphas(tree)
@@ -74,6 +74,7 @@ class SingleTree(FittedTree, GrowthParameters):
     def _grow(
         self, X: Any, y: Any, sample_weight: Any, ccp_alpha: float
     ) -> tuple[Training, Pruner, Tree]:
+        self._check_order_of_costs(X, y)
         with jax.enable_x64(True), progress_bar("Growing a tree", 1) as bar:
             training = Training(self, X, y, sample_weight)
             pruner = Pruner.of(self, training.cost_matrix)
@@ -102,7 +103,8 @@ class DecisionTreeClassifier(FittedClassifier, SingleTree, ClassifierParameters)
         None is always exact.
     categorical_features: names or positions of further columns to treat as categories. Text and
         category columns already are, unless this is None.
-    prune_criterion: "impurity", or "error" to prune on the error rate or the mean cost.
+    prune_criterion: "impurity", or "error" to prune on the error rate or the mean cost. "auto"
+        prunes on the mean cost given `costs`, and otherwise on impurity.
     costs: one scenario of `Costs`. Each leaf then predicts its cheapest class.
     shrinkage: pulls each node's probabilities towards its parent's; in units of weight.
     mesh: a `jax.sharding.Mesh` to spread the rows over.

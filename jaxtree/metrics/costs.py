@@ -20,7 +20,8 @@ def error_cost(y_true: Any, y_pred: Any, costs: Costs, sample_weight: Any = None
     >>> error_cost([1, 1, 0], [0, 1, 1], Costs.binary(fn=[400, 100], fp=50)).tolist()
     [450.0, 150.0]
     """
-    if not read_costs(costs).is_per_row:
+    read_costs(costs).require_known_order(y_true)
+    if not costs.is_per_row:
         tally = tally_labels(y_true, y_pred, sample_weight)
         matrices = costs.matrices(tally.classes)
         return tally.placement.give(np.einsum("...ap,ap->...", matrices, tally.confusion()))

@@ -45,7 +45,7 @@ def best_threshold(
     >>> best_threshold([0, 1, 0, 1], [0.0, 0.5, 0.75, 1.0], Costs.binary(fn=400, fp=50))
     BestThreshold(threshold=0.25, cost=50.0)
     """
-    read_costs(costs)
+    read_costs(costs).require_known_order(y_true)
     if max_flagged is not None and not (isinstance(max_flagged, Real) and max_flagged >= 0):
         raise ValueError(f"max_flagged must be a number, zero or more, but is {max_flagged!r}.")
     cap = np.inf if max_flagged is None else float(max_flagged)

@@ -98,6 +98,7 @@ class TreeSearch(FittedTree, GrowthParameters):
         return score_as_searched(self, X, y, sample_weight)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Prepared:
+        self._check_order_of_costs(X, y)
         grid = read_grid(self.ccp_alphas)
         costs, pruner = getattr(self, "costs", None), Pruner.of(self, None)
         training = Training(self, X, y, sample_weight)

@@ -12,7 +12,7 @@ from tests.tables import mixed_table, numeric_table
     "options",
     [
         {},
-        {"prune_criterion": "error"},
+        {"prune_criterion": "impurity"},
         {"selection": "one_se", "shrinkage": "auto"},
         {"scoring": "f1_macro"},
     ],

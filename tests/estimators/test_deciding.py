@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxtree as jt
@@ -86,3 +87,30 @@ def test_costs_prune_on_error_by_default(costs, meant, other):
     assert_same_tree(whole.tree_, fitted()[0].tree_)
     expected = jt.DecisionTreeClassifier(**options, prune_criterion=meant, ccp_alpha=0.005)
     assert_same_tree(whole.prune(0.005).tree_, expected.fit(X, y).tree_)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y, costs: jt.DecisionTreeClassifier(costs=costs).fit(X, y),
+        lambda X, y, costs: jt.DecisionTreeClassifierCV(costs=costs).fit(X, y),
+        lambda X, y, costs: jt.KNeighborsClassifier(costs=costs).fit(X, y),
+        lambda X, y, costs: jt.KNeighborsClassifierCV(costs=costs).fit(X, y),
+        lambda X, y, costs: jt.sweep_costs(jt.DecisionTreeClassifierCV(), X, y, costs),
+        lambda X, y, costs: jt.compare({"perfect": y}, X, y, costs),
+        lambda X, y, costs: jt.metrics.error_cost(y, y, costs),
+        lambda X, y, costs: jt.metrics.best_threshold(y, X[:, 0], costs, pos_label="high"),
+    ],
+)
+def test_a_matrix_without_labels_is_refused_wherever_it_meets_an_ordered_target(call):
+    X, y = numeric_table(0)
+    y = pd.Series(pd.Categorical.from_codes(y, ["low", "high"], ordered=True))
+    with pytest.raises(ValueError, match=r"\['low', 'high'\].*\['high', 'low'\]"):
+        call(X, y, jt.Costs([[0, 1], [5, 0]]))
+
+
+def test_the_order_of_a_target_in_a_file_is_checked_too(tmp_path):
+    risk = pd.Categorical(["high", "low"], ["low", "high"], ordered=True)
+    pd.DataFrame({"x": [1, 2], "risk": risk}).to_parquet(path := tmp_path / "rows.parquet")
+    with pytest.raises(ValueError, match="sorted order"):
+        jt.DecisionTreeClassifier(costs=jt.Costs([[0, 1], [5, 0]])).fit(path, "risk")
