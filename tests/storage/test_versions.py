@@ -15,10 +15,13 @@ from jaxtree.storage.container import FORMAT_VERSION, read_container
 FOLDERS = [Path(__file__).parent / f"version_{n}" for n in range(1, FORMAT_VERSION + 1)]
 COSTS = jt.Costs.binary(fn=4, fp=1, pos_label="yes")
 ESTIMATORS = [
-    jt.DecisionTreeClassifier(costs=COSTS, shrinkage=0.5),
+    jt.DecisionTreeClassifier(costs=COSTS, shrinkage=0.5, prune_criterion="impurity"),
     jt.DecisionTreeRegressor(random_state=0),
     jt.DecisionTreeClassifierCV(
-        [0.0, 0.4], KFold(2, shuffle=True, random_state=0), class_weight={"no": 1, "yes": 2}
+        [0.0, 0.4],
+        KFold(2, shuffle=True, random_state=0),
+        class_weight={"no": 1, "yes": 2},
+        prune_criterion="impurity",
     ),
     jt.DecisionTreeRegressorCV([0.0, 9.0], KFold(2, shuffle=True, random_state=0)),
     jt.KNeighborsClassifier(1, weights="distance", costs=COSTS),
