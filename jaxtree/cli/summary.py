@@ -10,6 +10,7 @@ from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.outcome import Outcome
 from jaxtree.cli.problem import Problem
 from jaxtree.export.shapes import deepest_level_within
+from jaxtree.inputs.levels import is_identifier
 
 MOST_CLASSES_SHOWN = 12
 RATES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
@@ -33,8 +34,12 @@ def setting(problem: Problem) -> list[str]:
 def choice(outcome: Outcome) -> str:
     search, target = outcome.search, outcome.problem.target
     score = "squared error" if target.classes is None else "cost" if target.costs else "Brier score"
-    features = search.schema_.features
-    unusable = [own.name for own in features if own.kind == "category" and not own.levels]
+    table = outcome.problem.features
+    unusable = [
+        own.name
+        for own in search.schema_.features
+        if own.is_coded and is_identifier(table[own.name].to_pandas().value_counts())
+    ]
     note = f"Note: no value of {show_names(unusable)} is common enough to learn from.\n"
     return note * bool(unusable) + (
         f"The least {score} over {count(search.n_splits_, 'fold')} of "

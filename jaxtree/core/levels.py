@@ -99,8 +99,8 @@ def search_levels(
         tied = jnp.where(merit >= top - TIE, here, size)
         winner = take(jnp.full(size, size, jnp.int32).at[run_start].min(tied), run_start)
         merit = take(merit, winner)
-        if rules.has_many_levels is not None:
-            luck = take(rules.has_many_levels, feature) * _optimism(plan, judge, length)
+        if rules.charged_levels is not None:
+            luck = take(rules.charged_levels, feature) * _optimism(plan, judge, length)
             merit = discounted(merit, luck)
         gaps_go_left = merit & 1 == 1
         bound = jnp.where(gaps_go_left, LAST_CODE, GAP)
@@ -132,6 +132,12 @@ def _optimism(plan: Plan, judge: Judge, level_count: Array) -> Array:
     share = 2 * (level_count - 1) / jnp.maximum(judge.total.rows - 1.0, 1)
     if plan.criterion == "entropy":
         share *= judge.total.weight * judge.per_risk / (2 * math.log(2))
+    elif plan.criterion == "gini" and plan.class_count > 2:
+        # The levels are ordered by one class, so luck removes only that class's part of the risk.
+        classes = judge.total.all_classes() / judge.total.weight[..., None]
+        heaviest, purity = classes.max(-1), jnp.square(classes).sum(-1)
+        rest = 1 - heaviest - (purity - heaviest**2) / jnp.maximum(1 - heaviest, 1e-100)
+        share *= jnp.clip(1 - rest / jnp.maximum(1 - purity, 1e-100), 0, 1)
     return share
 
 

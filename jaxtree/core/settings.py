@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from jax import Array
-from jaxtyping import Bool, Float64, Int32, Integer
+from jaxtyping import Float64, Int32, Integer
 
 from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.ordering import ordered_bits
@@ -57,7 +57,8 @@ class Rules(NamedTuple):
     seed: Any = 0
     max_features: Any = None
     monotonic_cst: Int32[Array, " features"] | None = None
-    has_many_levels: Bool[Array, " features"] | None = None
+    # The share of each feature's levels that pay for what they would fit by chance.
+    charged_levels: Float64[Array, " features"] | None = None
     costs: Float64[Array, "classes classes"] | None = None  # for the criterion "error"
 
 

@@ -156,10 +156,10 @@ def vote(labels: Any, distances: Any, weights: str, class_count: int) -> Any:
 
 
 def _complete_rows(table: Table) -> Any:
-    if table.schema.is_categorical.any():
+    if coded := [feature.name for feature in table.schema.features if feature.is_coded]:
         raise ValueError(
-            f"Column {table.schema.names[table.schema.is_categorical.argmax()]!r} is categorical "
-            "or empty, so it has no distances. Encode it, as OneHotEncoder does, or drop it."
+            f"Column {coded[0]!r} is categorical or empty, so it has no distances. Encode it, as "
+            "OneHotEncoder does, or drop it."
         )
     piece = table.piece(0, table.row_count)
     if (has_gaps := find_gaps(piece, 0, table.schema)).any():

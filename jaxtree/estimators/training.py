@@ -20,7 +20,7 @@ from jaxtree.estimators.parameters import GrowthParameters
 from jaxtree.inputs import parameters, targets
 from jaxtree.inputs.features import learn_table
 from jaxtree.inputs.labels import find_labels
-from jaxtree.inputs.schema import MOST_UNPOOLED_LEVELS, with_gaps
+from jaxtree.inputs.schema import with_gaps
 from jaxtree.inputs.sources import ParquetSource, open_source
 from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.segments import reduce_by_key
@@ -122,11 +122,8 @@ class Training:
                 int(check_random_state(model.random_state).randint(2**31))
             )[0]
         split, leaf = model.min_samples_split, model.min_samples_leaf
-        is_many: Any = np.array(
-            [len(f.levels) > MOST_UNPOOLED_LEVELS for f in self.schema.features]
-        )
         return Rules(
-            has_many_levels=is_many if is_many.any() else None,
+            charged_levels=self.schema.charged_levels,  # type: ignore[arg-type]
             max_depth=_count(model.max_depth or UNLIMITED),
             min_samples_split=2 if parameters.is_fraction(split) else _count(split),
             min_samples_leaf=1 if parameters.is_fraction(leaf) else _count(leaf),

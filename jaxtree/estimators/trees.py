@@ -69,6 +69,7 @@ class SingleTree(FittedTree, GrowthParameters):
         pruned = copy.copy(self)
         pruned.ccp_alpha = pruned.ccp_alpha_ = ccp_alpha
         pruned.tree_ = Pruner.of(self, getattr(self, "cost_matrix_", None)).prune(tree, ccp_alpha)
+        pruned.schema_ = self.schema_.for_splits_on(pruned.tree_.feature)
         return pruned
 
     def _grow(
@@ -89,6 +90,7 @@ class SingleTree(FittedTree, GrowthParameters):
         self.__dict__.update(
             attributes, tree_=with_shrinkage(pruned, self.shrinkage), ccp_alpha_=self.ccp_alpha
         )
+        self.schema_ = self.schema_.for_splits_on(pruned.feature)
         return self
 
 

@@ -19,7 +19,8 @@ def to_frame(model: Any) -> pd.DataFrame:
     named = read_tree(model)
     tree, schema = named.tree, named.model.schema_
     is_split, count = tree.is_split, len(tree.parent)
-    is_categorical = is_split & schema.is_categorical[np.maximum(tree.feature, 0)]
+    is_coded = np.array([feature.is_coded for feature in schema.features])
+    is_categorical = is_split & is_coded[np.maximum(tree.feature, 0)]
     conditions, levels = np.full(count, None), np.full(count, None)
     for node in np.flatnonzero(is_split).tolist():
         child = tree.children_left[node]

@@ -1,5 +1,6 @@
 """A tree as a fitted scikit-learn tree."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.splits import TIME_KINDS, describe_split
+from jaxtree.inputs.parameters import by_position
 
 LARGEST_WHOLE_FLOAT32 = 2**24
 SHARED_NODE_FIELDS = (
@@ -58,16 +60,15 @@ def _copy_parameters(named: NamedTree, twin: Any) -> None:
     shared.pop("categorical_features", None)
     if shared["criterion"] in ("error", "chi2"):
         del shared["criterion"]
-    if isinstance(directions := shared["monotonic_cst"], dict):
-        shared["monotonic_cst"] = [directions.get(name, 0) for name in named.feature_names]
+    if isinstance(own["monotonic_cst"], Mapping):
+        shared["monotonic_cst"] = by_position(own["monotonic_cst"], named.model.schema_.names)
     twin.set_params(**shared)
 
 
 def _reject_other_columns(named: NamedTree) -> None:
     used = set(np.unique(named.tree.feature).tolist())
     for index, feature in enumerate(named.model.schema_.features):
-        is_text = any(isinstance(level, str) for level in feature.levels)
-        if feature.kind == "category" and (is_text or index in used):
+        if feature.is_coded and index in used:
             raise _refusal(
                 f"column {feature.name!r} is categorical, and it only splits numbers",
                 "One-hot encode the column and fit again",

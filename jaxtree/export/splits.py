@@ -10,8 +10,10 @@ import numpy as np
 from jaxtree.core.tree import Tree, levels_against_gaps
 from jaxtree.export.models import NamedTree
 from jaxtree.inputs.columns import show_time
-from jaxtree.inputs.schema import MOST_UNPOOLED_LEVELS, Feature
+from jaxtree.inputs.levels import OTHER
+from jaxtree.inputs.schema import Feature
 
+MOST_LISTED_LEVELS = 32
 TIME_KINDS = ("date", "datetime", "duration")
 # The caller's decimal context could round a threshold.
 WIDE = Context(prec=60)
@@ -58,7 +60,7 @@ def describe_split(
     feature, name = named.model.schema_.features[index], one_line(named.feature_names[index])
     gaps_go_left = bool(tree.missing_go_to_left[node])
     mention = gaps_go_left if feature.has_gaps else None
-    if feature.kind == "category":
+    if feature.kind == "category" and feature.levels != (OTHER,):
         against, along = _level_tests(tree, node, feature, most_levels)
         left, right = (along, against) if gaps_go_left else (against, along)
         return Wording(f"{name} {left}", f"{name} {right}", mention)
@@ -66,7 +68,7 @@ def describe_split(
         left, right = ("is", "is not") if gaps_go_left else ("is not", "is")
         return Wording(f"{name} {left} missing", f"{name} {right} missing")
     threshold = _show_threshold(tree, node, feature, number_format)
-    if trims_zeros and re.fullmatch(r"-?\d+\.\d+", threshold):
+    if trims_zeros and not feature.is_coded and re.fullmatch(r"-?\d+\.\d+", threshold):
         threshold = threshold.rstrip("0").removesuffix(".")
     return Wording(f"{name} <= {threshold}", f"{name} {above} {threshold}", mention)
 
@@ -80,6 +82,8 @@ def one_line(text: str) -> str:
 
 def _show_threshold(tree: Tree, node: int, feature: Feature, number_format: str) -> str:
     value, remainder = float(tree.threshold[node]), float(tree.threshold_remainder[node])
+    if feature.kind == "ordered":
+        return _show_level(feature.levels[math.floor(value) - 1])
     if feature.kind in TIME_KINDS:
         return show_time(complex(value, remainder), feature.kind, feature.time_zone)
     return format(exact_threshold(tree, node) if remainder else value, number_format)
@@ -89,8 +93,8 @@ def _level_tests(tree: Tree, node: int, feature: Feature, most: int | None) -> t
     """For the side without the gaps, and for the side with them."""
     is_against = goes_against_gaps(tree, node, feature)
     against = _show_levels(feature, is_against, most)
-    # Rare levels count as gaps and are not on record, so only a column without gaps can be listed.
-    if not feature.has_gaps and len(feature.levels) <= MOST_UNPOOLED_LEVELS:
+    # Version 1 files count rare levels as gaps, so only a column without gaps can be listed.
+    if not feature.has_gaps and len(feature.levels) <= MOST_LISTED_LEVELS:
         is_along = ~is_against & _can_reach(tree, node, feature)
         if is_along.any():
             return f"in {against}", f"in {_show_levels(feature, is_along, most)}"

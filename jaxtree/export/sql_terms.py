@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxtree.core.tree import Tree
 from jaxtree.export.splits import exact_threshold, goes_against_gaps
+from jaxtree.inputs.levels import OTHER
 from jaxtree.inputs.schema import Feature
 
 LEAST_WHOLE_FLOAT = 2**52
@@ -43,12 +44,8 @@ def literal(value: Any) -> str:
 
 def split_test(tree: Tree, node: int, feature: Feature, column: str, dialect: str) -> Test:
     is_left = not tree.missing_go_to_left[node]
-    if feature.kind == "category":
-        places = np.flatnonzero(goes_against_gaps(tree, node, feature))
-        levels = [feature.levels[place] for place in places]
-        if any(isinstance(level, str) for level in feature.levels):
-            levels = [str(level) for level in levels]
-        return Test(f"{column} IN ({', '.join(map(literal, levels))})", is_left)
+    if feature.is_coded:
+        return Test(_is_among(column, feature, goes_against_gaps(tree, node, feature)), is_left)
     is_number = feature.kind in ("number", "integer")
     # In DuckDB, NaN is not NULL, and is above every number.
     is_present = f"{column} - {column} = 0" if is_number else f"{column} IS NOT NULL"
@@ -58,6 +55,18 @@ def split_test(tree: Tree, node: int, feature: Feature, column: str, dialect: st
     if is_left:
         return Test(f"{value} <= {threshold}", True)
     return Test(f"{value} > {threshold}" + (f" AND {is_present}" if is_number else ""), False)
+
+
+def _is_among(column: str, feature: Feature, is_chosen: np.ndarray) -> str:
+    chosen = dict(zip(feature.levels, is_chosen.tolist(), strict=True))
+    has_others = chosen.pop(OTHER, False)
+    is_text = any(isinstance(level, str) for level in chosen)
+    listed = ", ".join(
+        literal(str(level) if is_text else level) for level in chosen if chosen[level] != has_others
+    )
+    if has_others:
+        return f"{column} NOT IN ({listed})" if listed else f"{column} IS NOT NULL"
+    return f"{column} IN ({listed})"
 
 
 def _quote(text: str, mark: str) -> str:

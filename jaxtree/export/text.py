@@ -6,9 +6,8 @@ import numpy as np
 
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.shapes import levels_below
-from jaxtree.export.splits import describe_split, one_line
+from jaxtree.export.splits import MOST_LISTED_LEVELS, describe_split, one_line
 from jaxtree.inputs.parameters import check_parameter, integer
-from jaxtree.inputs.schema import MOST_UNPOOLED_LEVELS
 
 
 def export_text(
@@ -20,7 +19,7 @@ def export_text(
     spacing: int = 3,
     decimals: int = 2,
     show_weights: bool = False,
-    max_levels: int | None = MOST_UNPOOLED_LEVELS,
+    max_levels: int | None = MOST_LISTED_LEVELS,
 ) -> str:
     """The tree's rules, in scikit-learn's layout. `max_depth=None` prints any depth.
 

@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from jaxtree.core.binning import exact_sum
 
-Kind = Literal["number", "integer", "boolean", "date", "datetime", "duration", "category"]
+Kind = Literal[
+    "number", "integer", "boolean", "date", "datetime", "duration", "category", "ordered"
+]
 MICROSECONDS = {"W": 6048 * 10**8, "D": 864 * 10**8, "h": 36 * 10**8, "m": 6 * 10**7, "s": 10**6}
 MICROSECONDS |= {"ms": 1000, "us": 1}
 
@@ -28,13 +30,19 @@ class Levels(NamedTuple):
     indices: np.ndarray  # into `distinct`, or -1 at a gap
     distinct: pd.Index
     is_text: bool  # rather than declared as a category
+    is_ordered: bool = False
+
+    def row_counts(self, is_counted: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.indices.astype(np.intp) + 1, is_counted, len(self.distinct) + 1)[1:]
 
 
 def read_column(column: Any, name: str) -> Numbers | Levels:
     """From a NumPy, pandas or Arrow array."""
     if isinstance(column, pd.Categorical):
-        return Levels(column.codes, _plain_values(column.categories), False)
-    if isinstance(column, pd.arrays.SparseArray | pd.arrays.NumpyExtensionArray):
+        return Levels(column.codes, _plain_values(column.categories), False, bool(column.ordered))
+    if isinstance(
+        column, pd.arrays.SparseArray | pd.arrays.NumpyExtensionArray | pd.arrays.IntervalArray
+    ):
         column = np.asarray(column)
     if isinstance(column, np.ndarray):
         return (
@@ -147,7 +155,8 @@ def _from_arrow(column: Any, name: str) -> Numbers | Levels:
         indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
         distinct = encoded.dictionary
         distinct = distinct.cast(pa.large_string()) if _is_text(distinct.type) else distinct
-        return Levels(indices, _plain_values(pd.Index(distinct.to_pandas())), is_text)
+        is_ordered = not is_text and kind.ordered
+        return Levels(indices, _plain_values(pd.Index(distinct.to_pandas())), is_text, is_ordered)
     if types.is_decimal(kind):
         reals = column.cast(pa.string()).cast(pa.float64())  # through text, which rounds correctly
         are_whole = kind.scale == 0 and not (np.abs(np.asarray(reals)) >= 2**63).any()
@@ -191,9 +200,11 @@ def _from_objects(values: np.ndarray, name: str) -> Numbers | Levels:
         ):
             return _from_moments(np.where(is_gap, np.array(None), values), name)
         return _from_arrow(pa.array(values, None if fits_int64 else pa.uint64(), mask=is_gap), name)
+    if inferred == "period":
+        return read_column(pd.PeriodIndex(np.where(is_gap, np.array(None), values)).array, name)
     if inferred != "string":
         for value in present:
-            if not isinstance(value, str | Number | np.generic | datetime.date):
+            if not isinstance(value, str | Number | np.generic | datetime.date | pd.Interval):
                 raise TypeError(
                     f"Column {name!r} holds a {type(value).__name__}, but each argument must be a "
                     "string, a number or a time."

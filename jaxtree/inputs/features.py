@@ -1,6 +1,6 @@
 """X as a checked table: learning its schema at fit, and holding it to that schema afterwards."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,12 @@ import pandas as pd
 from jax import Array
 
 from jaxtree.inputs.columns import Kind, Levels, Numbers, as_levels, as_numbers, read_column
+from jaxtree.inputs.levels import Level, kept_levels
 from jaxtree.inputs.schema import (
     Feature,
     Schema,
-    categorical_feature,
     conform,
     default_names,
-    level_counts,
     reject_misread_dates,
     reject_misread_numbers,
 )
@@ -31,9 +30,9 @@ class StreamedTable(Table):
     _batch: Table
     _first: int
 
-    def __init__(self, schema: Schema, source: Source, order: list[int]) -> None:
+    def __init__(self, schema: Schema, source: Source, order: list[int], is_training: bool) -> None:
         self.schema, self.row_count, self.dtype = schema, source.shape[0], np.dtype(np.float64)
-        self._source, self._order = source, order
+        self._source, self._order, self._is_training = source, order, is_training
         self._rewind()
         if self._batch.dtype == np.float32 and all(f.kind != "integer" for f in schema.features):
             self.dtype = np.dtype(np.float32)
@@ -62,7 +61,7 @@ class StreamedTable(Table):
 
     def _rewind(self) -> None:
         self._batches: Iterator[Table] = (
-            _conformed(self.schema, _read_columns(batch, self.schema.names))
+            _conformed(self.schema, _read_columns(batch, self.schema.names), self._is_training)
             for batch in self._source.batches(self._order)
         )
         self._first, self._batch = 0, next(self._batches)
@@ -76,7 +75,7 @@ def learn_table(
 ) -> Table:
     labels, order = source.labels, list(range(source.shape[1]))
     names = default_names(len(order)) if labels is None else list(map(str, labels))
-    declared = _declared(categorical_features, names)
+    declared = _declared(categorical_features, labels or names)
     is_plain = _is_plain(source) and (not declared or isinstance(source.matrix, Array))
     wanted = sorted(declared) if is_plain else order
     # Levels are judged by their rows, not their weight: a heavy row's identifier is still unique.
@@ -108,12 +107,12 @@ def learn_table(
             if seen.name == "text":
                 reject_misread_dates(name, seen.index)
                 reject_misread_numbers(name, seen.index)
-            seen = categorical_feature(name, seen)
+            seen = Feature(name, "category", kept_levels(seen))
         features.append(seen)
-    schema = Schema(tuple(features), labels is not None and all(isinstance(n, str) for n in labels))
+    schema = Schema(tuple(features), source.is_named)
     if is_plain or isinstance(source, ParquetSource):
-        return _table_of(schema, source, order)
-    return _conformed(schema, columns)
+        return _table_of(schema, source, order, is_training=True)
+    return _conformed(schema, columns, is_training=True)
 
 
 def match_table(X: Any, schema: Schema, model_name: str) -> Table:
@@ -122,33 +121,39 @@ def match_table(X: Any, schema: Schema, model_name: str) -> Table:
     order = list(range(len(schema.features)))
     place = {str(label): index for index, label in enumerate(source.labels or ())}
     missing = [name for name in schema.names if name not in place]
-    if source.labels is not None and not missing:
+    # pandas numbers the columns of an array. Those are names only where the other side has them.
+    shares_numbers = any(name.isdigit() and name in place for name in schema.names)
+    if not missing:
         order = [place[name] for name in schema.names]
-    elif schema.is_named and any(isinstance(label, str) for label in source.labels or ()):
+    elif shares_numbers or (schema.is_named and source.is_named):
         raise ValueError(f"X lacks the columns {missing}, which {model_name} was fitted on.")
     elif source.shape[1] != len(order):
         raise ValueError(
             f"X has {source.shape[1]} features, but {model_name} is expecting {len(order)} "
             "features as input."
         )
-    return _table_of(schema, source, order)
+    return _table_of(schema, source, order, is_training=False)
 
 
-def _table_of(schema: Schema, source: Source, order: list[int]) -> Table:
+def _table_of(schema: Schema, source: Source, order: list[int], is_training: bool) -> Table:
     if isinstance(source, ParquetSource):
-        return StreamedTable(schema, source, order)
+        return StreamedTable(schema, source, order, is_training)
     special = [
         i for i, f in enumerate(schema.features) if f.kind not in ("number", "integer", "boolean")
     ]
     if _is_plain(source) and isinstance(source.matrix, Array):
         codes = {
-            index: conform(schema.features[index], read_column(source.column(index), "")).values
+            index: conform(
+                schema.features[index], read_column(source.column(index), ""), is_training
+            ).values
             for index in special
         }
         return DeviceTable(schema, source.matrix, codes)
     if _is_plain(source) and not special and order == list(range(source.shape[1])):
         return ArrayTable(schema, source.matrix)
-    table = _conformed(schema, _read_columns(next(source.batches(order)), schema.names))
+    table = _conformed(
+        schema, _read_columns(next(source.batches(order)), schema.names), is_training
+    )
     table.source = source.matrix if isinstance(source.matrix, Array) else None
     return table
 
@@ -158,9 +163,9 @@ def _read_columns(batch: list[Any], names: list[str]) -> list[Numbers | Levels]:
     return map_in_threads(lambda pair: read_column(*pair), zip(batch, names, strict=True), cells)
 
 
-def _conformed(schema: Schema, columns: list[Numbers | Levels]) -> Table:
+def _conformed(schema: Schema, columns: list[Numbers | Levels], is_training: bool) -> Table:
     pairs = zip(schema.features, columns, strict=True)
-    return ColumnTable(schema, [conform(feature, column) for feature, column in pairs])
+    return ColumnTable(schema, [conform(feature, column, is_training) for feature, column in pairs])
 
 
 def _is_plain(source: Source) -> bool:
@@ -184,10 +189,13 @@ def _survey(
     is_counted: np.ndarray | None,
 ) -> Feature | pd.Series | None:
     """A numeric column's type, a categorical one's count of each level, or None for only gaps."""
-    if is_declared:
-        return level_counts(as_levels(column), is_counted)
-    if isinstance(column, Levels) and choice is not None:
-        return level_counts(column, is_counted).rename("text" if column.is_text else None)
+    if isinstance(column, Levels) and column.is_ordered and choice is not None:
+        return Feature(name, "ordered", tuple(column.distinct.tolist()))
+    if is_declared or (isinstance(column, Levels) and choice is not None):
+        levels = as_levels(column)
+        origin = "text" if levels.is_text and not is_declared else None
+        counts = pd.Series(levels.row_counts(is_counted), levels.distinct, name=origin)
+        return counts[counts.to_numpy() > 0]
     if (numbers := as_numbers(column, name)) is None:
         raise ValueError(
             f"Column {name!r} holds text, but categorical_features is None. Convert the column to "
@@ -202,6 +210,8 @@ def _merged(name: str, findings: list[Any]) -> Any:
     findings = [found for found in findings if found is not None]
     if len(findings) <= 1:
         return findings[0] if findings else None
+    if orders := {f.levels for f in findings if isinstance(f, Feature) and f.kind == "ordered"}:
+        return Feature(name, "ordered", _common_order(name, orders))
     if counts := [found for found in findings if isinstance(found, pd.Series)]:
         return pd.concat(counts).groupby(level=0, sort=False).sum().rename(counts[0].name)
     kinds = {found.kind for found in findings}
@@ -210,22 +220,33 @@ def _merged(name: str, findings: list[Any]) -> Any:
     return max(findings, key=lambda found: found.kind != "number")
 
 
-def _declared(choice: Any, names: list[str]) -> set[int]:
+def _common_order(name: str, orders: set[tuple[Level, ...]]) -> tuple[Level, ...]:
+    longest = max(orders, key=len)
+    if any(tuple(filter(set(order).__contains__, longest)) != order for order in orders):
+        raise ValueError(
+            f"Column {name!r} is ordered, but parts of the table declare different orders. Give "
+            "every part the same categories."
+        )
+    return longest
+
+
+def _declared(choice: Any, labels: list[Any]) -> set[int]:
     if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
         return set()
-    entries = np.asarray(choice, object).ravel().tolist()
+    entries = choice.tolist() if hasattr(choice, "tolist") else list(choice)
     if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
-        if len(entries) != len(names):
+        if len(entries) != len(labels):
             raise ValueError(
-                f"categorical_features is a mask of {len(entries)}, but X has {len(names)} columns."
+                f"categorical_features is a mask of {len(entries)}, for X's {len(labels)} columns."
             )
         return set(np.flatnonzero(entries).tolist())
+    place: dict[Any, int] = {index: index for index in range(len(labels))}
+    for index, label in enumerate(labels):  # a name wins over a position
+        place[label] = place[str(label)] = index
     for entry in entries:
-        if entry not in names and not (
-            isinstance(entry, int | np.integer) and 0 <= entry < len(names)
-        ):
+        if not isinstance(entry, Hashable) or entry not in place:
             raise ValueError(
                 f"categorical_features holds {entry!r}, which is neither the name nor the position "
-                f"of one of X's {len(names)} columns."
+                f"of one of X's {len(labels)} columns."
             )
-    return {names.index(entry) if isinstance(entry, str) else int(entry) for entry in entries}
+    return {place[entry] for entry in entries}

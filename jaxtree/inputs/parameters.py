@@ -96,15 +96,20 @@ def drawn_feature_count(max_features: Any, feature_count: int) -> int:
     return min(max(wanted, 1), feature_count)
 
 
+def by_position(monotonic_cst: Mapping[Any, int], names: list[str]) -> list[int]:
+    if unknown := [name for name in monotonic_cst if str(name) not in names]:
+        raise ValueError(f"monotonic_cst names {unknown}, which are not columns of X.")
+    by_name = {str(name): direction for name, direction in monotonic_cst.items()}
+    return [by_name.get(name, 0) for name in names]
+
+
 def read_directions(
     monotonic_cst: Any, names: list[str], is_categorical: np.ndarray, class_count: int
 ) -> np.ndarray | None:
     if monotonic_cst is None:
         return None
     if isinstance(monotonic_cst, Mapping):
-        if unknown := [name for name in monotonic_cst if name not in names]:
-            raise ValueError(f"monotonic_cst names {unknown}, which are not columns of X.")
-        monotonic_cst = [monotonic_cst.get(name, 0) for name in names]
+        monotonic_cst = by_position(monotonic_cst, names)
     directions = np.asarray(monotonic_cst)
     if directions.shape != (len(names),) or not np.isin(directions, (-1, 0, 1)).all():
         raise ValueError(
@@ -118,7 +123,7 @@ def read_directions(
     if (is_unordered := (directions != 0) & is_categorical).any():
         raise ValueError(
             f"monotonic_cst constrains {names[is_unordered.argmax()]!r}, whose levels have no "
-            "order. Convert the column to numbers."
+            "order. Make it an ordered category, or convert it to numbers."
         )
     return directions.astype(np.int32)
 

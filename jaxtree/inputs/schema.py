@@ -1,15 +1,14 @@
 """What a model knows of its columns, and how other tables are held to it."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxtree.core.levels import MOST_LEVELS
 from jaxtree.inputs.columns import Kind, Levels, Numbers, as_levels, as_numbers
+from jaxtree.inputs.levels import OTHER, Level, charged_shares
+from jaxtree.inputs.matching import find_levels, warn_of_new_levels
 
-MOST_UNPOOLED_LEVELS = 32
 FEWEST_MISREAD_VALUES = 21
 PLAIN_NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
 DRESSED_NUMBER = (
@@ -24,9 +23,13 @@ FAMILIES |= {"date": "dates", "datetime": "dates", "duration": "durations"}
 class Feature:
     name: str
     kind: Kind
-    levels: tuple[Any, ...] = ()  # a category's; level `i` has the code `i + 1`
+    levels: tuple[Level, ...] = ()  # a category's, ordered or not; level `i` has the code `i + 1`
     time_zone: str | None = None
-    has_gaps: bool = False  # in training; for a category, levels too rare to keep count as gaps
+    has_gaps: bool = False  # in training
+
+    @property
+    def is_coded(self) -> bool:
+        return self.kind in ("category", "ordered")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +43,22 @@ class Schema:
 
     @property
     def is_categorical(self) -> np.ndarray:
+        """Which columns are split on sets of levels. An ordered category is cut like a number."""
         return np.array([feature.kind == "category" for feature in self.features])
+
+    @property
+    def charged_levels(self) -> np.ndarray | None:
+        counts = np.array([len(feature.levels) for feature in self.features])
+        return charged_shares(counts * self.is_categorical)
+
+    def for_splits_on(self, columns: np.ndarray) -> "Schema":
+        """Without the other columns' levels, which are users' data that prediction never reads."""
+        used = set(np.unique(columns).tolist())
+        features = (
+            own if index in used or not own.levels else dataclasses.replace(own, levels=())
+            for index, own in enumerate(self.features)
+        )
+        return Schema(tuple(features), self.is_named)
 
 
 def with_gaps(schema: Schema, has_gaps: np.ndarray) -> Schema:
@@ -53,25 +71,8 @@ def default_names(count: int) -> list[str]:
     return [f"feature_{index}" for index in range(count)]
 
 
-def level_counts(column: Levels, is_counted: np.ndarray | None) -> pd.Series:
-    counts = np.bincount(column.indices.astype(np.intp) + 1, is_counted, len(column.distinct) + 1)
-    return pd.Series(counts[1:], column.distinct)[counts[1:] > 0]
-
-
-def categorical_feature(name: str, counts: pd.Series) -> Feature:
-    """Among many levels, those too rare to learn from are left out, and so count as gaps.
-
-    Otherwise an identifier could split any node perfectly.
-    """
-    if len(counts) > MOST_UNPOOLED_LEVELS:
-        counts = counts[counts >= np.clip(counts.sum() // 200, 4, 10)]
-    ranked = sorted(counts.items(), key=lambda pair: (-pair[1], _sort_key(pair[0])))
-    levels = sorted((level for level, _ in ranked[:MOST_LEVELS]), key=_sort_key)
-    return Feature(name, "category", tuple(levels))
-
-
 def reject_misread_dates(name: str, distinct: pd.Index) -> None:
-    """As levels they would lose their order, and most would be too rare to keep."""
+    """As levels they would lose their order, and later ones would all be new."""
     if _nearly_all_match(distinct, DATE):
         raise ValueError(
             f"Column {name!r} is text whose {len(distinct):,} values nearly all look like dates. "
@@ -93,10 +94,10 @@ def reject_misread_numbers(name: str, distinct: pd.Index) -> None:
     )
 
 
-def conform(feature: Feature, column: Numbers | Levels) -> Numbers:
+def conform(feature: Feature, column: Numbers | Levels, is_training: bool) -> Numbers:
     """A column as the model reads it. A category becomes its codes, with NaN for other levels."""
-    if feature.kind == "category":
-        return _level_codes(feature, as_levels(column))
+    if feature.is_coded:
+        return _level_codes(feature, as_levels(column), is_training)
     numbers = as_numbers(column, feature.name)
     found = "text" if numbers is None else _family(numbers)
     if numbers is None or (found != _family(feature) and not np.isnan(numbers.values).all()):
@@ -104,23 +105,21 @@ def conform(feature: Feature, column: Numbers | Levels) -> Numbers:
     return numbers
 
 
-def _level_codes(feature: Feature, column: Levels) -> Numbers:
-    if len(column.distinct) < 1000:
-        code_of = {level: code for code, level in enumerate(feature.levels)}
-        if feature.levels and isinstance(feature.levels[0], float):
-            code_of = {_in_float32(level): code for level, code in code_of.items()} | code_of
-        given = column.distinct.tolist()
-        places = np.array([code_of.get(v, code_of.get(_in_float32(v), -1)) for v in given], int)
-    else:
-        places = pd.Index(list(feature.levels)).get_indexer(column.distinct)
-    if len(places) and feature.levels and places.max() < 0:
+def _level_codes(feature: Feature, column: Levels, is_training: bool) -> Numbers:
+    named = [level for level in feature.levels if level != OTHER]
+    places = np.full(len(column.distinct), -1)
+    if named and len(places):
+        places = find_levels(feature.levels, column.distinct)
         fitted, found = (
             "text" if isinstance(level, str) else "numbers"
-            for level in (feature.levels[-1], column.distinct[0])
+            for level in (named[-1], column.distinct[0])
         )
-        if fitted != found:
+        if fitted != found and places.max() < 0 and not is_training:
             raise _other_type(feature, found, fitted)
-    codes = np.append(np.where(places < 0, np.nan, places + 1), np.nan).astype(np.float32)
+        if not is_training:
+            warn_of_new_levels(feature.name, feature.levels, column, places < 0)
+    other = feature.levels.index(OTHER) + 1 if OTHER in feature.levels else np.nan
+    codes = np.append(np.where(places < 0, other, places + 1), np.nan).astype(np.float32)
     return Numbers("category", codes.take(column.indices))
 
 
@@ -128,16 +127,6 @@ def _nearly_all_match(distinct: pd.Index, pattern: str) -> bool:
     if len(distinct) < FEWEST_MISREAD_VALUES:
         return False
     return distinct[:: len(distinct) // 200 + 1].astype(str).str.fullmatch(pattern).mean() >= 0.9
-
-
-def _sort_key(level: Any) -> tuple[bool, Any]:
-    return isinstance(level, str), level
-
-
-def _in_float32(level: Any) -> Any:
-    """0.1 is the same level whether it was stored in 32 bits or in 64."""
-    is_fraction = isinstance(level, float) and abs(level) < 2**24 and not level.is_integer()
-    return float(np.float32(level)) if is_fraction else level
 
 
 def _family(column: Feature | Numbers) -> str:

@@ -28,6 +28,10 @@ class Source:
         self.matrix = matrix  # all columns as one plain numeric array, where they are one
         self._data = data
 
+    @property
+    def is_named(self) -> bool:
+        return self.labels not in (None, list(range(self.shape[1])))
+
     def column(self, index: int) -> Any:
         if isinstance(self.matrix, Array):
             return np.concatenate([block[:, index] for block in row_blocks(self.matrix)])

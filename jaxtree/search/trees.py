@@ -79,7 +79,7 @@ class TreeSearch(FittedTree, GrowthParameters):
             attributes, pruner.prune(trees.full, alpha, alphas[0]), alpha, strength
         )
         self.__dict__.update(attributes, **best_attributes(results, name, index))
-        self.best_estimator_, self.tree_ = best, best.tree_
+        self.best_estimator_, self.tree_, self.schema_ = best, best.tree_, best.schema_
         self.ccp_alpha_, self.shrinkage_ = alpha, strength
         return self
 

@@ -51,7 +51,7 @@ def check_schema(schema: Schema) -> None:
             and feature.kind in get_args(Kind)
             and isinstance(feature.time_zone, str | None)
             and isinstance(feature.levels, tuple)
-            and (feature.kind == "category" or not feature.levels)
+            and (feature.is_coded or not feature.levels)
             and all(isinstance(level, str | int | float) for level in feature.levels)
             and len(set(feature.levels)) == len(feature.levels),
             f"the column {feature.name!r} is described wrongly",

@@ -10,7 +10,6 @@ import pytest
 from scipy import sparse
 
 import jaxtree as jt
-from jaxtree.inputs.schema import categorical_feature
 from tests.reference import assert_same_tree
 from tests.tables import mixed_table, numeric_table
 
@@ -149,14 +148,6 @@ def test_a_sparse_matrix_too_large_to_fill_in_is_refused_with_its_size():
         jt.DecisionTreeRegressor().fit(sparse.coo_array((10**6, 10**9)), np.zeros(10**6))
 
 
-@pytest.mark.parametrize(("levels", "filler", "fewest"), [(31, 0, 1), (40, 0, 4), (40, 9000, 10)])
-def test_rare_levels_are_dropped_only_among_many(levels, filler, fewest):
-    sizes = np.append(np.arange(levels) % 12 + 1, filler)
-    X = pd.DataFrame({"shop": pd.Categorical(np.repeat(np.arange(levels + 1), sizes))})
-    model = jt.DecisionTreeClassifier().fit(X, np.zeros(len(X)))
-    assert model.schema_.features[0].levels == tuple(np.flatnonzero(sizes >= fewest))
-
-
 def moments(*texts):
     return [datetime.datetime.fromisoformat(text) for text in texts]
 
@@ -207,10 +198,6 @@ def test_a_files_later_integers_are_not_narrowed_like_its_first(tmp_path, monkey
     model = jt.DecisionTreeClassifier().fit(pd.DataFrame({"x": [2.0**30, 2.0**30 + 1]}), [0, 1])
     pd.DataFrame({"x": [1, 2**30, 2**30 + 1]}).to_parquet(tmp_path / "table")
     assert model.predict(tmp_path / "table").tolist() == [0, 0, 1]
-
-
-def test_past_the_limit_of_levels_equally_common_ones_are_still_kept():
-    assert categorical_feature("x", pd.Series(12, range(17_000))).levels == tuple(range(16_383))
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%Y-%m-%dT%H:%M:%SZ"])
