@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.splits import TIME_KINDS, describe_split
-from jaxtree.inputs.parameters import by_position
+from jaxtree.inputs.parameters import directions_by_position
 
 LARGEST_WHOLE_FLOAT32 = 2**24
 SHARED_NODE_FIELDS = (
@@ -60,8 +60,8 @@ def _copy_parameters(named: NamedTree, twin: Any) -> None:
     shared.pop("categorical_features", None)
     if shared["criterion"] in ("error", "chi2"):
         del shared["criterion"]
-    if isinstance(own["monotonic_cst"], Mapping):
-        shared["monotonic_cst"] = by_position(own["monotonic_cst"], named.model.schema_.names)
+    if isinstance(directions := own["monotonic_cst"], Mapping):
+        shared["monotonic_cst"] = directions_by_position(directions, named.model.schema_.names)
     twin.set_params(**shared)
 
 

@@ -3,14 +3,14 @@
 import math
 import re
 from decimal import Context, Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxtree.core.tree import Tree, levels_against_gaps
 from jaxtree.export.models import NamedTree
 from jaxtree.inputs.columns import show_time
-from jaxtree.inputs.levels import OTHER
+from jaxtree.inputs.levels import Level
 from jaxtree.inputs.schema import Feature
 
 MOST_LISTED_LEVELS = 32
@@ -39,11 +39,18 @@ def exact_threshold(tree: Tree, node: int) -> Decimal:
 
 
 def goes_against_gaps(tree: Tree, node: int, feature: Feature) -> np.ndarray:
-    """For each of a category's levels, whether it goes the other way from gaps and new levels."""
+    """For each of a category's levels, whether it goes the other way from gaps."""
     codes = np.arange(1, len(feature.levels) + 1)
     goes_left = codes <= tree.threshold[node]
     goes_left[levels_against_gaps(tree, node) - 1] ^= True
     return goes_left != tree.missing_go_to_left[node]
+
+
+def listed_side(tree: Tree, node: int, feature: Feature) -> tuple[np.ndarray, bool]:
+    """The levels that go the other way from new ones, and whether the gaps go with them."""
+    is_against = goes_against_gaps(tree, node, feature)
+    has_the_gaps = feature.has_others and bool(is_against[-1])
+    return is_against != has_the_gaps, has_the_gaps
 
 
 def describe_split(
@@ -60,10 +67,12 @@ def describe_split(
     feature, name = named.model.schema_.features[index], one_line(named.feature_names[index])
     gaps_go_left = bool(tree.missing_go_to_left[node])
     mention = gaps_go_left if feature.has_gaps else None
-    if feature.kind == "category" and feature.levels != (OTHER,):
-        against, along = _level_tests(tree, node, feature, most_levels)
-        left, right = (along, against) if gaps_go_left else (against, along)
-        return Wording(f"{name} {left}", f"{name} {right}", mention)
+    if feature.kind == "category":
+        is_listed, has_the_gaps = listed_side(tree, node, feature)
+        if is_listed.any():
+            own, other = _level_tests(tree, node, feature, is_listed, most_levels)
+            left, right = (own, other) if gaps_go_left == has_the_gaps else (other, own)
+            return Wording(f"{name} {left}", f"{name} {right}", mention)
     if math.isinf(tree.threshold[node]):
         left, right = ("is", "is not") if gaps_go_left else ("is not", "is")
         return Wording(f"{name} {left} missing", f"{name} {right} missing")
@@ -89,16 +98,17 @@ def _show_threshold(tree: Tree, node: int, feature: Feature, number_format: str)
     return format(exact_threshold(tree, node) if remainder else value, number_format)
 
 
-def _level_tests(tree: Tree, node: int, feature: Feature, most: int | None) -> tuple[str, str]:
-    """For the side without the gaps, and for the side with them."""
-    is_against = goes_against_gaps(tree, node, feature)
-    against = _show_levels(feature, is_against, most)
-    # Version 1 files count rare levels as gaps, so only a column without gaps can be listed.
-    if not feature.has_gaps and len(feature.levels) <= MOST_LISTED_LEVELS:
-        is_along = ~is_against & _can_reach(tree, node, feature)
-        if is_along.any():
-            return f"in {against}", f"in {_show_levels(feature, is_along, most)}"
-    return f"in {against}", f"not in {against}"
+def _level_tests(
+    tree: Tree, node: int, feature: Feature, is_listed: np.ndarray, most: int | None
+) -> tuple[str, str]:
+    """For the listed side, and for the other."""
+    listed = _show_levels(feature, is_listed, most)
+    # Version 1 files count rare levels as gaps, so a column with gaps may have more than it lists.
+    if not (feature.has_gaps or feature.has_others) and len(feature.levels) <= MOST_LISTED_LEVELS:
+        is_other = ~is_listed & _can_reach(tree, node, feature)
+        if is_other.any():
+            return f"in {listed}", f"in {_show_levels(feature, is_other, most)}"
+    return f"in {listed}", f"not in {listed}"
 
 
 def _can_reach(tree: Tree, node: int, feature: Feature) -> np.ndarray:
@@ -120,7 +130,7 @@ def _show_levels(feature: Feature, is_chosen: np.ndarray, most: int | None) -> s
     return "{" + ", ".join(shown) + "}"
 
 
-def _show_level(level: Any) -> str:
+def _show_level(level: Level) -> str:
     text = str(level)
     is_clear = text and text == text.strip() and text.isprintable() and not set(text) & set(",{}")
     return text if is_clear else repr(text)

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxtree.core.tree import Tree
-from jaxtree.export.splits import exact_threshold, goes_against_gaps
-from jaxtree.inputs.levels import OTHER
+from jaxtree.export.splits import exact_threshold, listed_side
 from jaxtree.inputs.schema import Feature
 
 LEAST_WHOLE_FLOAT = 2**52
 
 
-class Test(NamedTuple):
+class SplitTest(NamedTuple):
     """A condition that no gap meets, and the side for the rows that do meet it."""
 
     condition: str
@@ -42,31 +41,30 @@ def literal(value: Any) -> str:
     return _quote(str(value), "'")
 
 
-def split_test(tree: Tree, node: int, feature: Feature, column: str, dialect: str) -> Test:
+def split_test(tree: Tree, node: int, feature: Feature, column: str, dialect: str) -> SplitTest:
     is_left = not tree.missing_go_to_left[node]
     if feature.is_coded:
-        return Test(_is_among(column, feature, goes_against_gaps(tree, node, feature)), is_left)
+        return SplitTest(_level_test(tree, node, feature, column), is_left)
     is_number = feature.kind in ("number", "integer")
     # In DuckDB, NaN is not NULL, and is above every number.
     is_present = f"{column} - {column} = 0" if is_number else f"{column} IS NOT NULL"
     if math.isinf(tree.threshold[node]):
-        return Test(is_present, is_left)
+        return SplitTest(is_present, is_left)
     value, threshold = _comparable(tree, node, feature, column, dialect)
     if is_left:
-        return Test(f"{value} <= {threshold}", True)
-    return Test(f"{value} > {threshold}" + (f" AND {is_present}" if is_number else ""), False)
+        return SplitTest(f"{value} <= {threshold}", True)
+    return SplitTest(f"{value} > {threshold}" + (f" AND {is_present}" if is_number else ""), False)
 
 
-def _is_among(column: str, feature: Feature, is_chosen: np.ndarray) -> str:
-    chosen = dict(zip(feature.levels, is_chosen.tolist(), strict=True))
-    has_others = chosen.pop(OTHER, False)
-    is_text = any(isinstance(level, str) for level in chosen)
-    listed = ", ".join(
-        literal(str(level) if is_text else level) for level in chosen if chosen[level] != has_others
-    )
-    if has_others:
-        return f"{column} NOT IN ({listed})" if listed else f"{column} IS NOT NULL"
-    return f"{column} IN ({listed})"
+def _level_test(tree: Tree, node: int, feature: Feature, column: str) -> str:
+    is_listed, has_the_gaps = listed_side(tree, node, feature)
+    levels = [feature.levels[place] for place in np.flatnonzero(is_listed)]
+    is_text = any(isinstance(level, str) for level in feature.listed_levels)
+    listed = ", ".join(literal(str(level) if is_text else level) for level in levels)
+    if not has_the_gaps:
+        return f"{column} IN ({listed})"
+    test = f"{column} NOT IN ({listed})" if levels else f"{column} IS NOT NULL"
+    return test if is_text or not feature.listed_levels else f"{test} AND {column} - {column} = 0"
 
 
 def _quote(text: str, mark: str) -> str:

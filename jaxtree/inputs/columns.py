@@ -7,8 +7,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.arrays import IntervalArray, NumpyExtensionArray, PeriodArray, SparseArray
 
 from jaxtree.core.binning import exact_sum
+from jaxtree.inputs.levels import common_order
 
 Kind = Literal[
     "number", "integer", "boolean", "date", "datetime", "duration", "category", "ordered"
@@ -40,23 +42,17 @@ def read_column(column: Any, name: str) -> Numbers | Levels:
     """From a NumPy, pandas or Arrow array."""
     if isinstance(column, pd.Categorical):
         return Levels(column.codes, _plain_values(column.categories), False, bool(column.ordered))
-    if isinstance(
-        column, pd.arrays.SparseArray | pd.arrays.NumpyExtensionArray | pd.arrays.IntervalArray
-    ):
+    if isinstance(column, SparseArray | NumpyExtensionArray | IntervalArray):
         column = np.asarray(column)
     if isinstance(column, np.ndarray):
-        return (
-            _from_objects(column, name)
-            if column.dtype.kind in "OUST"
-            else _from_numpy(column, name)
-        )
-    if isinstance(column, pd.arrays.PeriodArray):
+        return (_from_objects if column.dtype.kind in "OUST" else _from_numpy)(column, name)
+    if isinstance(column, PeriodArray):
         column = column.to_timestamp()
     arrow = column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column)
     return _from_arrow(arrow, name)
 
 
-def as_levels(column: Numbers | Levels) -> Levels:
+def levels_of(column: Numbers | Levels) -> Levels:
     if isinstance(column, Levels):
         return column
     values = column.values if column.remainder is None else column.values + 1j * column.remainder
@@ -71,7 +67,7 @@ def as_levels(column: Numbers | Levels) -> Levels:
     return Levels(indices, pd.Index(levels, dtype=object), False)
 
 
-def as_numbers(column: Numbers | Levels, name: str) -> Numbers | None:
+def numbers_of(column: Numbers | Levels, name: str) -> Numbers | None:
     """None for text."""
     if isinstance(column, Numbers):
         return column
@@ -147,16 +143,7 @@ def _from_arrow(column: Any, name: str) -> Numbers | Levels:
     if types.is_null(kind):
         return Numbers("number", np.full(len(column), np.nan, np.float32))
     if types.is_dictionary(kind) or _is_text(kind):
-        is_text = _is_text(kind)
-        column = pa.chunked_array(column)
-        if not is_text and any(chunk.dictionary.null_count for chunk in column.chunks):
-            column = column.cast(kind.value_type)  # so that a null is a gap, not a level
-        encoded = column.dictionary_encode().combine_chunks()
-        indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-        distinct = encoded.dictionary
-        distinct = distinct.cast(pa.large_string()) if _is_text(distinct.type) else distinct
-        is_ordered = not is_text and kind.ordered
-        return Levels(indices, _plain_values(pd.Index(distinct.to_pandas())), is_text, is_ordered)
+        return _from_arrow_levels(pa.chunked_array(column), name)
     if types.is_decimal(kind):
         reals = column.cast(pa.string()).cast(pa.float64())  # through text, which rounds correctly
         are_whole = kind.scale == 0 and not (np.abs(np.asarray(reals)) >= 2**63).any()
@@ -176,6 +163,27 @@ def _from_arrow(column: Any, name: str) -> Numbers | Levels:
     return _from_numpy(np.asarray(column), name)._replace(time_zone=getattr(kind, "tz", None))
 
 
+def _from_arrow_levels(column: pa.ChunkedArray, name: str) -> Levels:
+    is_text = _is_text(column.type)
+    dictionaries = [] if is_text else [chunk.dictionary for chunk in column.chunks]
+    orders = [_arrow_values(d.drop_null()) for d in dictionaries if column.type.ordered]
+    if any(dictionary.null_count for dictionary in dictionaries):
+        column = column.cast(column.type.value_type)  # so that a null is a gap, not a level
+    encoded = column.dictionary_encode().combine_chunks()
+    indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    distinct = _arrow_values(encoded.dictionary)
+    if not orders:
+        return Levels(indices, distinct, is_text)
+    # Arrow joins the chunks' levels in the order that it meets them.
+    order = pd.Index(common_order(name, set(map(tuple, orders))), dtype=object)
+    return Levels(np.append(order.get_indexer(distinct), -1)[indices], order, False, True)
+
+
+def _arrow_values(distinct: pa.Array) -> pd.Index:
+    distinct = distinct.cast(pa.large_string()) if _is_text(distinct.type) else distinct
+    return _plain_values(pd.Index(distinct.to_pandas()))
+
+
 def _is_text(kind: Any) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind) or kind == pa.string_view()
 
@@ -187,21 +195,20 @@ def _from_objects(values: np.ndarray, name: str) -> Numbers | Levels:
     inferred = pd.api.types.infer_dtype(present, skipna=False)
     if inferred in ("floating", "mixed-integer-float", "decimal", "empty"):
         return Numbers("number", np.where(is_gap, np.nan, values).astype(np.float64))
-    if inferred in ("integer", "boolean", "date", "datetime", "time", "timedelta", "datetime64"):
+    values = np.where(is_gap, np.array(None), values) if is_gap.any() else values
+    if inferred == "timedelta":
+        return read_column(pd.to_timedelta(values).array, name)
+    if inferred == "period":
+        return read_column(pd.PeriodIndex(values).array, name)
+    if inferred == "datetime64" or (
+        "date" in inferred and any(isinstance(value, datetime.datetime) for value in present)
+    ):
+        return _from_moments(values, name)
+    if inferred in ("integer", "boolean", "date", "datetime", "time"):
         fits_int64 = inferred != "integer" or -(2**63) <= present.min() <= present.max() < 2**63
         if not fits_int64 and not 0 <= present.min() <= present.max() < 2**64:
             raise ValueError(f"Column {name!r} holds integers beyond 64 bits. Convert it to text.")
-        if inferred == "timedelta":
-            return read_column(
-                pd.to_timedelta(np.where(is_gap, np.array(None), values)).array, name
-            )
-        if inferred == "datetime64" or (
-            "date" in inferred and any(isinstance(value, datetime.datetime) for value in present)
-        ):
-            return _from_moments(np.where(is_gap, np.array(None), values), name)
         return _from_arrow(pa.array(values, None if fits_int64 else pa.uint64(), mask=is_gap), name)
-    if inferred == "period":
-        return read_column(pd.PeriodIndex(np.where(is_gap, np.array(None), values)).array, name)
     if inferred != "string":
         for value in present:
             if not isinstance(value, str | Number | np.generic | datetime.date | pd.Interval):

@@ -1,14 +1,15 @@
 """X as a checked table: learning its schema at fit, and holding it to that schema afterwards."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from jax import Array
 
-from jaxtree.inputs.columns import Kind, Levels, Numbers, as_levels, as_numbers, read_column
-from jaxtree.inputs.levels import Level, kept_levels
+from jaxtree.inputs.columns import Kind, Levels, Numbers, levels_of, numbers_of, read_column
+from jaxtree.inputs.levels import common_order, kept_levels
+from jaxtree.inputs.parameters import find_columns
 from jaxtree.inputs.schema import (
     Feature,
     Schema,
@@ -142,18 +143,13 @@ def _table_of(schema: Schema, source: Source, order: list[int], is_training: boo
         i for i, f in enumerate(schema.features) if f.kind not in ("number", "integer", "boolean")
     ]
     if _is_plain(source) and isinstance(source.matrix, Array):
-        codes = {
-            index: conform(
-                schema.features[index], read_column(source.column(index), ""), is_training
-            ).values
-            for index in special
-        }
+        columns = {index: read_column(source.column(index), "") for index in special}
+        codes = {i: conform(schema.features[i], columns[i], is_training).values for i in special}
         return DeviceTable(schema, source.matrix, codes)
     if _is_plain(source) and not special and order == list(range(source.shape[1])):
         return ArrayTable(schema, source.matrix)
-    table = _conformed(
-        schema, _read_columns(next(source.batches(order)), schema.names), is_training
-    )
+    batch = next(source.batches(order))
+    table = _conformed(schema, _read_columns(batch, schema.names), is_training)
     table.source = source.matrix if isinstance(source.matrix, Array) else None
     return table
 
@@ -192,11 +188,11 @@ def _survey(
     if isinstance(column, Levels) and column.is_ordered and choice is not None:
         return Feature(name, "ordered", tuple(column.distinct.tolist()))
     if is_declared or (isinstance(column, Levels) and choice is not None):
-        levels = as_levels(column)
+        levels = levels_of(column)
         origin = "text" if levels.is_text and not is_declared else None
         counts = pd.Series(levels.row_counts(is_counted), levels.distinct, name=origin)
         return counts[counts.to_numpy() > 0]
-    if (numbers := as_numbers(column, name)) is None:
+    if (numbers := numbers_of(column, name)) is None:
         raise ValueError(
             f"Column {name!r} holds text, but categorical_features is None. Convert the column to "
             "numbers, or leave categorical_features at its default."
@@ -211,23 +207,13 @@ def _merged(name: str, findings: list[Any]) -> Any:
     if len(findings) <= 1:
         return findings[0] if findings else None
     if orders := {f.levels for f in findings if isinstance(f, Feature) and f.kind == "ordered"}:
-        return Feature(name, "ordered", _common_order(name, orders))
+        return Feature(name, "ordered", common_order(name, orders))
     if counts := [found for found in findings if isinstance(found, pd.Series)]:
         return pd.concat(counts).groupby(level=0, sort=False).sum().rename(counts[0].name)
     kinds = {found.kind for found in findings}
     if len(kinds) > 1 and kinds <= {"number", "integer", "boolean"}:
         return Feature(name, "number")
     return max(findings, key=lambda found: found.kind != "number")
-
-
-def _common_order(name: str, orders: set[tuple[Level, ...]]) -> tuple[Level, ...]:
-    longest = max(orders, key=len)
-    if any(tuple(filter(set(order).__contains__, longest)) != order for order in orders):
-        raise ValueError(
-            f"Column {name!r} is ordered, but parts of the table declare different orders. Give "
-            "every part the same categories."
-        )
-    return longest
 
 
 def _declared(choice: Any, labels: list[Any]) -> set[int]:
@@ -240,13 +226,4 @@ def _declared(choice: Any, labels: list[Any]) -> set[int]:
                 f"categorical_features is a mask of {len(entries)}, for X's {len(labels)} columns."
             )
         return set(np.flatnonzero(entries).tolist())
-    place: dict[Any, int] = {index: index for index in range(len(labels))}
-    for index, label in enumerate(labels):  # a name wins over a position
-        place[label] = place[str(label)] = index
-    for entry in entries:
-        if not isinstance(entry, Hashable) or entry not in place:
-            raise ValueError(
-                f"categorical_features holds {entry!r}, which is neither the name nor the position "
-                f"of one of X's {len(labels)} columns."
-            )
-    return {place[entry] for entry in entries}
+    return set(find_columns("categorical_features", entries, labels))

@@ -16,6 +16,7 @@ from sklearn.exceptions import DataConversionWarning
 
 MOST_NARROW_CODES = 127
 LABELS_SHOWN = 8
+PLAIN_NUMBERS = ("integer", "boolean", "floating", "mixed-integer-float")
 
 
 def read_array(values: Any, name: str) -> np.ndarray | Array:
@@ -38,7 +39,7 @@ def read_array(values: Any, name: str) -> np.ndarray | Array:
         array = array if pd.api.types.infer_dtype(objects, skipna=False) == "string" else objects
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}.")
-    return array
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def read_vector(values: Any, name: str) -> np.ndarray | Array:
@@ -236,10 +237,14 @@ def _sort_classes(
     """From labels in any order, and codes that are -1 at gaps."""
     if codes.min() < 0:
         raise _gap_error(name, int(codes.argmin()))
-    if pd.api.types.infer_dtype(distinct) in ("floating", "mixed-integer-float", "decimal"):
+    inferred = pd.api.types.infer_dtype(distinct)
+    if inferred in ("floating", "mixed-integer-float", "decimal"):
         numbers = distinct.astype(np.float64)
         if not (np.isfinite(numbers) & (numbers == numbers.round())).all():
             _reject_fractions(numbers[codes], name)
+    if distinct.dtype == object and inferred in PLAIN_NUMBERS:  # scikit-learn cannot score objects
+        plain = np.array(distinct.tolist())
+        distinct = plain if plain.tolist() == distinct.tolist() else distinct
     try:
         order = np.argsort(distinct)
     except TypeError as error:

@@ -16,17 +16,16 @@ OTHER = "<any other level>"  # the last level of a column that did not keep them
 
 
 def kept_levels(row_counts: pd.Series) -> tuple[Level, ...]:
-    """In order. The likelier a new row is to bring a new level, the more rows a level needs.
+    """Sorted. A level needs more rows than the odds that a new row brings an unknown level.
 
     That chance is the share of rows that are alone in their level (Good 1953), and here also of
     those whose level is past the limit.
     """
-    counts, fewest = row_counts.to_numpy(), 0.0
+    counts, odds = row_counts.to_numpy(), 0.0
     if len(counts) > FREE_LEVELS:
         known = np.sort(counts[counts > 1])[1 - MOST_LEVELS :].sum()
-        fewest = (counts.sum() - known) / known if known else np.inf
-    common = row_counts[counts > fewest]
-    ranked = sorted(common.items(), key=lambda pair: (-pair[1], _sort_key(pair[0])))
+        odds = (counts.sum() - known) / known if known else np.inf
+    ranked = sorted(row_counts[counts > odds].items(), key=lambda p: (-p[1], _sort_key(p[0])))
     levels = sorted((level for level, _ in ranked[: MOST_LEVELS - 1]), key=_sort_key)
     if len(levels) == len(counts):
         return tuple(levels)
@@ -37,10 +36,15 @@ def is_identifier(row_counts: pd.Series) -> bool:
     return kept_levels(row_counts) == (OTHER,)
 
 
-def charged_shares(level_counts: np.ndarray) -> np.ndarray | None:
-    """The share of each column's levels that are not free, or None where all are."""
-    shares = 1 - FREE_LEVELS / np.maximum(level_counts, FREE_LEVELS)
-    return shares if shares.any() else None
+def common_order(name: str, orders: set[tuple[Level, ...]]) -> tuple[Level, ...]:
+    """Of an ordered category that comes in parts, which may each leave out some levels."""
+    longest = max(orders, key=len)
+    if any(tuple(filter(set(order).__contains__, longest)) != order for order in orders):
+        raise ValueError(
+            f"Column {name!r} is ordered, but parts of the table declare different orders. Give "
+            "every part the same categories."
+        )
+    return longest
 
 
 def _sort_key(level: Level) -> tuple[bool, Level]:

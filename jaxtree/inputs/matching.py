@@ -8,8 +8,9 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from jaxtree.core.levels import MOST_LEVELS
 from jaxtree.inputs.columns import Levels
-from jaxtree.inputs.levels import OTHER, Level
+from jaxtree.inputs.levels import Level
 
 # How `str` writes the values that a model holds as text.
 INTERVAL = re.compile(r"([(\[])(.+), (.+)([)\]])")
@@ -19,29 +20,29 @@ DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d\d?:\d\d:\d\d(\.\d+)?")
 
 def find_levels(levels: tuple[Level, ...], distinct: pd.Index) -> np.ndarray:
     """Each value's place in `levels`, or -1. One that is spelt the same comes first."""
+    if not levels:
+        return np.full(len(distinct), -1)
     place_of: dict[Hashable, int] = {level: place for place, level in enumerate(levels)}
     places = np.array([place_of.get(value, -1) for value in distinct.tolist()], np.intp)
-    if (is_new := places < 0).any():
+    # Plain text has one spelling, so millions of new names need not be parsed.
+    if (is_new := places < 0).any() and not all(isinstance(_value_of(v), str) for v in levels):
         by_value = {_value_of(level): place for place, level in enumerate(levels)} | place_of
         places[is_new] = [by_value.get(_value_of(new), -1) for new in distinct[is_new].tolist()]
     return places
 
 
 def warn_of_new_levels(
-    name: str, levels: tuple[Level, ...], column: Levels, is_new: np.ndarray
+    name: str, levels: tuple[Level, ...], column: Levels, is_new: np.ndarray, expects_new: bool
 ) -> None:
     """A few new levels are normal. Misspelt ones, or a column full of them, are a mistake."""
     counts = column.row_counts()
     new = np.flatnonzero(is_new & (counts > 0))
-    if not len(new):
-        return
+    commonest = column.distinct[new[np.argsort(-counts[new], stable=True)[:MOST_LEVELS]]].tolist()
     known = {_look(level): level for level in levels}
-    misspelt = new[[_look(value) in known for value in column.distinct[new].tolist()]]
-    is_mostly_new = OTHER not in levels and 2 * counts[new].sum() > counts.sum()
-    if not (len(misspelt) or is_mostly_new):
+    suspects = [value for value in commonest if _look(value) in known]
+    if not suspects and (expects_new or 2 * counts[new].sum() <= counts.sum()):
         return
-    suspects = misspelt if len(misspelt) else new
-    (example,) = column.distinct[suspects[[counts[suspects].argmax()]]].tolist()
+    example = (suspects or commonest)[0]
     warnings.warn(
         f"Column {name!r} holds levels that the model does not know in {counts[new].sum():,} of "
         f"{len(column.indices):,} rows, such as {example!r} where it was fitted on "

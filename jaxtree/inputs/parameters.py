@@ -1,7 +1,7 @@
 """Estimators' parameters, checked."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -96,11 +96,23 @@ def drawn_feature_count(max_features: Any, feature_count: int) -> int:
     return min(max(wanted, 1), feature_count)
 
 
-def by_position(monotonic_cst: Mapping[Any, int], names: list[str]) -> list[int]:
-    if unknown := [name for name in monotonic_cst if str(name) not in names]:
-        raise ValueError(f"monotonic_cst names {unknown}, which are not columns of X.")
-    by_name = {str(name): direction for name, direction in monotonic_cst.items()}
-    return [by_name.get(name, 0) for name in names]
+def find_columns(parameter: str, entries: Sequence[object], labels: Sequence[object]) -> list[int]:
+    """Each entry is a column's name, or else its position."""
+    place: dict[object, int] = {index: index for index in range(len(labels))}
+    for index, label in enumerate(labels):
+        place[label] = place[str(label)] = index
+    if unknown := [e for e in entries if not isinstance(e, Hashable) or e not in place]:
+        raise ValueError(
+            f"{parameter} holds {unknown[0]!r}, which is neither the name nor the position of one "
+            f"of X's {len(labels)} columns."
+        )
+    return [place[entry] for entry in entries]
+
+
+def directions_by_position(monotonic_cst: Mapping[object, int], names: list[str]) -> list[int]:
+    keys = [str(key) if str(key) in names else key for key in monotonic_cst]
+    at = dict(zip(find_columns("monotonic_cst", keys, names), monotonic_cst.values(), strict=True))
+    return [at.get(index, 0) for index in range(len(names))]
 
 
 def read_directions(
@@ -109,7 +121,7 @@ def read_directions(
     if monotonic_cst is None:
         return None
     if isinstance(monotonic_cst, Mapping):
-        monotonic_cst = by_position(monotonic_cst, names)
+        monotonic_cst = directions_by_position(monotonic_cst, names)
     directions = np.asarray(monotonic_cst)
     if directions.shape != (len(names),) or not np.isin(directions, (-1, 0, 1)).all():
         raise ValueError(

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from jaxtree.inputs.columns import Kind, Levels, Numbers, as_levels, as_numbers
-from jaxtree.inputs.levels import OTHER, Level, charged_shares
+from jaxtree.inputs.columns import Kind, Levels, Numbers, levels_of, numbers_of
+from jaxtree.inputs.levels import FREE_LEVELS, OTHER, Level
 from jaxtree.inputs.matching import find_levels, warn_of_new_levels
 
 FEWEST_MISREAD_VALUES = 21
@@ -31,6 +31,15 @@ class Feature:
     def is_coded(self) -> bool:
         return self.kind in ("category", "ordered")
 
+    @property
+    def has_others(self) -> bool:
+        """Whether the last level stands for all that are not listed."""
+        return self.levels[-1:] == (OTHER,)
+
+    @property
+    def listed_levels(self) -> tuple[Level, ...]:
+        return self.levels[:-1] if self.has_others else self.levels
+
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
@@ -48,8 +57,10 @@ class Schema:
 
     @property
     def charged_levels(self) -> np.ndarray | None:
-        counts = np.array([len(feature.levels) for feature in self.features])
-        return charged_shares(counts * self.is_categorical)
+        """The share of each column's levels that are not free, or None where all are."""
+        counts = self.is_categorical * [len(feature.levels) for feature in self.features]
+        shares = 1 - FREE_LEVELS / np.maximum(counts, FREE_LEVELS)
+        return shares if shares.any() else None
 
     def for_splits_on(self, columns: np.ndarray) -> "Schema":
         """Without the other columns' levels, which are users' data that prediction never reads."""
@@ -95,10 +106,10 @@ def reject_misread_numbers(name: str, distinct: pd.Index) -> None:
 
 
 def conform(feature: Feature, column: Numbers | Levels, is_training: bool) -> Numbers:
-    """A column as the model reads it. A category becomes its codes, with NaN for other levels."""
+    """A column as the model reads it. A category becomes its codes, with NaN at gaps."""
     if feature.is_coded:
-        return _level_codes(feature, as_levels(column), is_training)
-    numbers = as_numbers(column, feature.name)
+        return _level_codes(feature, levels_of(column), is_training)
+    numbers = numbers_of(column, feature.name)
     found = "text" if numbers is None else _family(numbers)
     if numbers is None or (found != _family(feature) and not np.isnan(numbers.values).all()):
         raise _other_type(feature, found, _family(feature))
@@ -106,19 +117,17 @@ def conform(feature: Feature, column: Numbers | Levels, is_training: bool) -> Nu
 
 
 def _level_codes(feature: Feature, column: Levels, is_training: bool) -> Numbers:
-    named = [level for level in feature.levels if level != OTHER]
-    places = np.full(len(column.distinct), -1)
-    if named and len(places):
-        places = find_levels(feature.levels, column.distinct)
+    listed = feature.listed_levels
+    places = find_levels(listed, column.distinct)
+    if listed and (places < 0).any() and not is_training:
         fitted, found = (
             "text" if isinstance(level, str) else "numbers"
-            for level in (named[-1], column.distinct[0])
+            for level in (listed[-1], column.distinct[0])
         )
-        if fitted != found and places.max() < 0 and not is_training:
+        if fitted != found and places.max() < 0:
             raise _other_type(feature, found, fitted)
-        if not is_training:
-            warn_of_new_levels(feature.name, feature.levels, column, places < 0)
-    other = feature.levels.index(OTHER) + 1 if OTHER in feature.levels else np.nan
+        warn_of_new_levels(feature.name, listed, column, places < 0, feature.has_others)
+    other = len(feature.levels) if feature.has_others else np.nan
     codes = np.append(np.where(places < 0, other, places + 1), np.nan).astype(np.float32)
     return Numbers("category", codes.take(column.indices))
 

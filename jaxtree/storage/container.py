@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 MAGIC = b"\x89jaxtree"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PREAMBLE = struct.Struct("<8sQQQ")  # magic, version, bytes of description, bytes of data
 CHECKSUM = struct.Struct("<I")
 ALIGNMENT = 8

@@ -1,8 +1,12 @@
 """Inputs that other tree libraries get wrong."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import metrics as sklearn_metrics
+from sklearn import tree as sklearn_tree
 
 import jaxtree as jt
 from tests.reference import assert_same_tree, left_levels
@@ -106,6 +110,7 @@ def test_empty_and_constant_columns_are_ignored():
 
 @pytest.mark.parametrize(("weight", "heavier"), [([1, 1, 1], 0), ([1, 1, 5], 1)])
 @pytest.mark.parametrize(("column", "new"), [([1, 2, 3], [np.nan]), (list("abc"), ["z", None])])
+@pytest.mark.filterwarnings("ignore:Column 'x' holds levels")
 def test_new_gaps_and_levels_follow_the_heavier_child(weight, heavier, column, new):
     model = jt.DecisionTreeClassifier().fit(pd.DataFrame({"x": column}), [0, 0, 1], weight)
     assert (model.predict(pd.DataFrame({"x": new})) == heavier).all()
@@ -123,13 +128,98 @@ def test_a_level_that_the_node_never_saw_follows_the_heavier_child():
     assert model.predict(pd.DataFrame({"side": [0], "x": ["c"]})).tolist() == [1]
 
 
-@pytest.mark.parametrize(("rows", "weight"), [(200, None), (200, 10), (120_000, None)])
-def test_an_identifier_does_not_take_over(rows, weight):
+@pytest.mark.parametrize(
+    ("rows", "weight"),
+    [(30, None), (200, 10), pytest.param(2_000_000, None, marks=pytest.mark.thorough)],
+)
+def test_an_identifier_neither_takes_over_nor_is_saved(rows, weight, tmp_path):
     X, y = numeric_table(0, rows)
     X = pd.DataFrame({"name": [f"person {row}" for row in range(rows)], "x": X[:, 0]})
     model = jt.DecisionTreeClassifier(max_depth=3).fit(X, y, weight)
     assert model.feature_importances_.tolist() == [0, 1]
     assert model.schema_.features[0].levels == ()
+    jt.save(model, tmp_path / "model")
+    assert b"person" not in (tmp_path / "model").read_bytes()
+
+
+def test_a_model_keeps_no_levels_of_a_column_that_it_does_not_split_on():
+    X = pd.DataFrame({"x": np.arange(12) // 6, "name": ["Ada", "Ada", "Bo"] * 4})
+    y = 10 * X["x"] + (X["name"] == "Bo")
+    whole = jt.DecisionTreeRegressor().fit(X, y)
+    search = jt.DecisionTreeRegressorCV([1.0], cv=[(np.arange(1, 12), [0, 1])] * 2).fit(X, y)
+    assert whole.schema_.features[1].levels == ("Ada", "Bo")
+    for model in (whole.prune(1.0), search, search.best_estimator_):
+        assert b"Ada" not in pickle.dumps(model)
+        np.testing.assert_allclose(model.predict(X), 10 * X["x"] + 1 / 3)
+
+
+def shops(level_count, rows, seed=0):
+    """Twice the rows, of shops drawn at random, and a column of noise."""
+    random = np.random.default_rng(seed)
+    codes = random.integers(level_count, size=2 * rows)
+    X = pd.DataFrame({"shop": [f"s{code}" for code in codes], "x": random.normal(size=2 * rows)})
+    return X, codes, random
+
+
+@pytest.mark.parametrize(
+    ("level_count", "rows", "class_count"),
+    [
+        (33, 100, 2),
+        *(
+            pytest.param(*case, marks=pytest.mark.thorough)
+            for case in [(300, 2000, 2), (1000, 4000, 2), (1000, 4000, 3)]
+        ),
+    ],
+)
+def test_a_deciding_column_does_as_well_as_its_one_hot_form(level_count, rows, class_count):
+    X, codes, random = shops(level_count, rows)
+    y, one_hot = random.integers(class_count, size=level_count)[codes], pd.get_dummies(X["shop"])
+    theirs = sklearn_tree.DecisionTreeClassifier(random_state=0).fit(one_hot[:rows], y[:rows])
+    ours = jt.DecisionTreeClassifier().fit(X[:rows], y[:rows])
+    assert ours.score(X[rows:], y[rows:]) >= theirs.score(one_hot[rows:], y[rows:]) - 0.03
+
+
+@pytest.mark.thorough
+def test_a_thousand_levels_of_noise_cost_a_search_under_a_point():
+    X, _, random = shops(1000, 4000)
+    y = X["x"] + random.normal(size=len(X)) > 0
+    noisy, clean = (
+        jt.DecisionTreeClassifierCV().fit(table[:4000], y[:4000]).score(table[4000:], y[4000:])
+        for table in (X, X[["x"]])
+    )
+    assert noisy > clean - 0.01
+
+
+def test_a_table_of_counts_is_learnt():
+    X = pd.DataFrame({"state": [f"state {row // 2}" for row in range(100)]})
+    y, weight = np.tile([0, 1, 1, 0], 25), np.tile([9000, 1000], 50)
+    model = jt.DecisionTreeClassifier().fit(X, y, weight)
+    assert model.score(X, y, weight) == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("rows_a_level", [1, 2])
+def test_rare_levels_are_kept_apart_from_gaps(rows_a_level):
+    X = pd.DataFrame({"x": [f"rare {row // rows_a_level}" for row in range(90)] + [None] * 10})
+    y = X["x"].isna().tolist()
+    assert jt.DecisionTreeClassifier().fit(X, y).predict(X).tolist() == y
+
+
+@pytest.mark.parametrize("max_bins", [None, 255])
+@pytest.mark.parametrize("monotonic_cst", [None, {"grade": 1}])
+def test_an_ordered_category_is_cut_like_its_ranks(max_bins, monotonic_cst):
+    random = np.random.default_rng(0)
+    ranks, grades = random.choice([0, 1, 2, 5, 6], 200), list("gbdfeac")
+    y = random.random(200) < np.array([0.1, 0.6, 0.3, 0, 0, 0.9, 0.7])[ranks]
+
+    def as_grades(ranks):
+        return pd.DataFrame({"grade": pd.Categorical.from_codes(ranks, grades, ordered=True)})
+
+    options = {"max_bins": max_bins, "monotonic_cst": monotonic_cst}
+    ours = jt.DecisionTreeClassifier(**options).fit(as_grades(ranks), y)
+    theirs = sklearn_tree.DecisionTreeClassifier(monotonic_cst=monotonic_cst and [1])
+    expected = theirs.fit(ranks[:, None], y).predict_proba(np.arange(7)[:, None])
+    np.testing.assert_allclose(ours.predict_proba(as_grades(np.arange(7))), expected)
+    np.testing.assert_allclose(ours.predict_proba(pd.DataFrame({"grade": grades})), expected)
 
 
 def test_one_split_finds_40_levels_among_2000():
@@ -170,6 +260,15 @@ def test_labels_come_back_as_given(labels):
     model = jt.DecisionTreeClassifier().fit(X, labels)
     np.testing.assert_array_equal(model.predict(X), np.array(labels), strict=True)
     assert model.predict_proba(X).shape == (3, len(set(labels)))
+
+
+@pytest.mark.parametrize("dtype", [">i8", ">f4", object])
+@pytest.mark.parametrize("kind", [jt.DecisionTreeClassifier, jt.DecisionTreeRegressor])
+def test_scikit_learn_can_score_the_predictions_for_any_form_of_integers(kind, dtype):
+    X, y = np.arange(3, dtype=">f8")[:, None], [3, 700, 100]
+    model = kind().fit(X, np.array(y, dtype))
+    assert sklearn_metrics.accuracy_score(y, model.predict(X)) == 1
+    assert model.score(X, np.array(y, dtype), np.ones(3, dtype)) == 1
 
 
 def test_tied_classes_go_to_the_first():

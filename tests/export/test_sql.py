@@ -55,6 +55,7 @@ def messy_table(seed, levels, gap_share):
             "flag": pd.array(random.random(count) < 0.5, "boolean"),
             "it's": random.choice(np.array(levels, object), count),
             "code": pd.Categorical(random.integers(len(levels), size=count)),
+            "grade": pd.Categorical(random.choice(levels, count), levels, ordered=True),
             "when": pd.Timestamp("2024-01-01")
             + pd.to_timedelta(random.integers(99, size=count), "h"),
         }
@@ -142,6 +143,18 @@ def test_present_against_missing(engine, column):
     frame = pd.DataFrame({"x": column})
     model = jt.DecisionTreeClassifier().fit(frame, [False, False, True, True])
     assert ENGINES[engine](jt.export_sql(model), frame) == [False, False, True, True]
+
+
+@each_engine
+@pytest.mark.parametrize("labels", [(0, 1, 1), (0, 1, 0), (0, 0, 1)])
+@pytest.mark.parametrize("name", [float, "person {}".format])
+def test_levels_that_were_not_learnt(engine, labels, name):
+    def table(numbers):
+        return pd.DataFrame({"x": [np.nan if n is None else name(n) for n in numbers]})
+
+    model = jt.DecisionTreeClassifier(categorical_features=["x"])
+    model.fit(table([0] * 20 + [*range(1, 41)] + [None] * 9), np.repeat(labels, [20, 40, 9]))
+    assert ENGINES[engine](jt.export_sql(model), table([0, 99, None])) == list(labels)
 
 
 @each_engine

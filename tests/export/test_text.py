@@ -46,6 +46,8 @@ def test_numeric_trees_print_as_in_scikit_learn(name, options):
         ([5, 5, np.nan, np.nan], "x is not missing", "x is missing"),
         ([1, np.nan, 2, 3], "x <= 1.50 or missing", "x >  1.50"),
         ([1, 2, 3, np.nan], "x <= 2.50", "x >  2.50 or missing"),
+        (pd.Categorical(list("dcaa"), list("dca"), ordered=True), "x <= c", "x >  c"),
+        (pd.cut([1, 2, 70, 80], [0, 60, 90]), "x <= '(0, 60]'", "x >  '(0, 60]'"),
         (2**60 + np.arange(4), f"x <= {2**60 + 1}.50", f"x >  {2**60 + 1}.50"),
         (pd.date_range("2024-03-01", periods=4).date, "x <= 2024-03-02", "x >  2024-03-02"),
         (
@@ -73,6 +75,20 @@ def test_the_side_with_gaps_takes_every_other_level():
         "x not in {b} or missing": "class: 0",
         "x in {b}": "class: 1",
     }
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ((0, 1, 1), {"x in {guest}": "class: 0", "x not in {guest} or missing": "class: 1"}),
+        ((0, 1, 0), {"x in {guest} or missing": "class: 0", "x not in {guest}": "class: 1"}),
+        ((0, 0, 1), {"x is not missing": "class: 0", "x is missing": "class: 1"}),
+    ],
+)
+def test_levels_that_were_not_learnt_read_as_the_rest(labels, expected):
+    X = pd.DataFrame({"x": ["guest"] * 20 + [f"person {row}" for row in range(40)] + [None] * 9})
+    lines = rules(jt.DecisionTreeClassifier().fit(X, np.repeat(labels, [20, 40, 9])))
+    assert dict(zip(lines[::2], lines[1::2], strict=True)) == expected
 
 
 def test_a_long_set_of_levels_is_cut_short_unless_asked_for():

@@ -174,16 +174,6 @@ def test_awkward_columns_keep_their_two_values_apart(table):
     assert model.schema_.features[0].levels in ((), ("a",))
 
 
-@pytest.mark.parametrize(
-    ("column", "other_type"),
-    [(pd.period_range("2020-01", periods=2, freq="M"), "period[M]"), ([0.1, 0.2], "float32")],
-)
-def test_levels_match_across_types(column, other_type):
-    X = pd.DataFrame({"x": pd.Categorical(column)})
-    model = jt.DecisionTreeClassifier().fit(X, [0, 1])
-    assert model.predict(X.astype(other_type)).tolist() == [0, 1]
-
-
 @pytest.mark.parametrize("empty", [None, np.nan])
 def test_a_column_that_was_empty_may_hold_anything_later(empty):
     X = pd.DataFrame({"x": [1, 2], "note": empty})

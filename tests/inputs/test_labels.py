@@ -30,7 +30,7 @@ TEXT_POOLS = [
     np.array([b"b", b"ab"]),
     np.array(["b", "a"], object),
     np.array(["b", "a"], np.dtypes.StringDType()),
-    np.array([3, 1], object),
+    np.array([-1, 2**63 + 1], object),
     np.array(["2020-01-02", "2020-01-01"], "datetime64[s]"),
 ]
 
@@ -48,6 +48,20 @@ def assert_encodes(given, values):
 def test_codes_match_numpy(pool):
     values = np.random.default_rng(0).choice(pool, 9000)[::2]
     assert_encodes(values, values)
+
+
+@pytest.mark.parametrize("pool", POOLS + TEXT_POOLS[::5], ids=lambda pool: str(pool.dtype))
+def test_big_endian_labels_come_back_in_the_machines_order(pool):
+    swapped = pool.astype(pool.dtype.newbyteorder(">"))
+    assert_encodes(swapped, pool)
+    if pool.dtype.kind in "iuf":
+        assert_encodes(pd.Series(swapped), pool)
+
+
+@pytest.mark.parametrize("pool", [[3, 7, 100], [True, False], [2.0, -1.0], [1, 2.0]], ids=str)
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_numbers_held_as_objects_come_back_as_numbers(pool, dtype):
+    assert_encodes(pd.Series(pool, dtype=object).astype(dtype), np.array(pool))
 
 
 @pytest.mark.parametrize("in_place", [True, False])

@@ -17,6 +17,14 @@ def texts(ax):
     return [box.get_text() for box in boxes(ax)]
 
 
+def test_an_ordered_category_shows_its_levels_name_as_it_is(pyplot):
+    X = pd.DataFrame({"size": pd.Categorical(["1.50", "<b>"], ["1.50", "<b>"], ordered=True)})
+    model = jt.DecisionTreeClassifier().fit(X, [0, 1])
+    assert texts(jt.plot_tree(model))[0].startswith("size <= 1.50\n")
+    assert "size &lt;= 1.50" in model._repr_html_()
+    assert model.to_frame()["condition"].tolist()[1:] == ["size <= 1.50", "size > 1.50"]
+
+
 @pytest.mark.parametrize("options", [{}, {"label": "root", "node_ids": True, "precision": 2}])
 def test_boxes_say_what_scikit_learns_do(table, pyplot, options):
     X, y = table

@@ -61,6 +61,28 @@ def test_an_old_file_predicts_the_rule_that_it_was_fitted_on(folder, estimator):
     np.testing.assert_array_equal(loaded.predict(X), y)
 
 
+def level_examples():
+    """Shops of which half are common and half have one row, and an ordered category."""
+    shops = [f"common {row % 30}" for row in range(120)] + [f"rare {row}" for row in range(150)]
+    axes = {"shop": [*shops, None], "size": pd.Categorical(list("SML"), list("SML"), ordered=True)}
+    X = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
+    X = X[(X["size"].cat.codes == X.index // 3 % 3) | ~X["shop"].str.startswith("rare", na=False)]
+    y = 4.0 * X["shop"].isna() + 2.0 * X["shop"].str.startswith("rare", na=False)
+    return X, y + (X["size"] == "M")
+
+
+@pytest.mark.filterwarnings("ignore:Column 'shop' holds levels")
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_an_old_file_reads_its_levels_as_it_did(folder):
+    X, y = level_examples()
+    model = load(folder / "levels.jaxtree")
+    if folder.name == "version_1":  # which took rare levels for gaps, and knew no order
+        is_gap = ~X["shop"].str.startswith("common", na=False)
+        y = y.groupby([is_gap, X["size"]], observed=True).transform("mean")
+        assert "size in {M}" in jt.export_text(model)
+    np.testing.assert_allclose(model.predict(X), y)
+
+
 def outline(stored):
     if isinstance(stored, dict):
         return {key: item if key == "$" else outline(item) for key, item in stored.items()}
@@ -78,3 +100,4 @@ if __name__ == "__main__":
     FOLDERS[-1].mkdir()
     for estimator in ESTIMATORS:
         save(fit(estimator), path_of(FOLDERS[-1], estimator))
+    save(jt.DecisionTreeRegressor().fit(*level_examples()), FOLDERS[-1] / "levels.jaxtree")
