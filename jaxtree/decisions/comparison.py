@@ -1,18 +1,23 @@
 """Classifiers side by side, beside the rules that always give one answer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
+from jaxtree.core.labelling import best_class
+from jaxtree.estimators.fitted import FittedColumns
 from jaxtree.inputs.costs import Costs, read_costs
-from jaxtree.inputs.labels import positive_index
+from jaxtree.inputs.labels import encode_labels, find_labels, positive_index, show_labels
 from jaxtree.metrics import rates
 from jaxtree.metrics.bootstrap import Values, observed_totals, resample_totals
-from jaxtree.metrics.costs import decision_costs
-from jaxtree.metrics.placement import Placement, in_64_bits
-from jaxtree.metrics.tally import Tally, encode_together
+from jaxtree.metrics.location import Location
+from jaxtree.metrics.precision import in_64_bits
+from jaxtree.metrics.tally import Tally, encode_together, unite_classes
 
 MOST_CLASSES = 2000
 TIED_COSTS = 1e-12
@@ -37,6 +42,8 @@ def compare(
 
     `costs` adds the total `error_cost`, its 95% bootstrap interval, and `chance_cheapest`: the
     share of resamples that the entry wins, with ties shared. All entries see the same resamples.
+    A model with `predict_proba` and no costs of its own also gets a row "<name>, by cost", in which
+    it takes the cheapest class.
     """
     if not isinstance(models, Mapping):
         raise TypeError(
@@ -55,12 +62,8 @@ def compare(
         raise ValueError(f"n_resamples must be a whole number above 0, but is {n_resamples!r}.")
     if pos_label is None:
         pos_label = _positive_of_models(models)
-    # Models predict outside the 64-bit context, as they would for the caller.
-    labels = {"y": y} | {
-        f"models[{name!r}]": entry.predict(X) if hasattr(entry, "predict") else entry
-        for name, entry in models.items()
-    }
-    classes, codes, weights, table = _rate_table(list(models), labels, pos_label, sample_weight)
+    entries = dict(_predictions(models, X, y, costs, pos_label))
+    classes, codes, weights, table = _rate_table(entries, y, pos_label, sample_weight)
     if costs is None:
         return table
     values_of, counts = _cost_patterns(classes, codes, weights, costs, pos_label)
@@ -78,18 +81,57 @@ def compare(
     )
 
 
+def _own_costs(model: object) -> object:
+    """Those of the classifier itself, inside any pipelines and searches."""
+    if isinstance(model, Pipeline):
+        return _own_costs(model[-1])
+    best = getattr(model, "best_estimator_", None)
+    return getattr(model, "costs", None) if best is None else _own_costs(best)
+
+
 def _positive_of_models(models: Mapping[Any, Any]) -> Any:
     """The positive class that the models' own costs agree on, if they name one."""
-    own_costs = (getattr(entry, "costs", None) for entry in models.values())
+    own_costs = map(_own_costs, models.values())
     named = {costs.pos_label for costs in own_costs if isinstance(costs, Costs)} - {None}
     return named.pop() if len(named) == 1 else None
 
 
+def _predictions(
+    models: Mapping[Any, Any], X: Any, y: Any, costs: Costs | None, pos_label: Any
+) -> Iterator[tuple[Any, Any]]:
+    for name, entry in models.items():
+        yield name, entry.predict(X) if hasattr(entry, "predict") else entry
+        if costs is not None and hasattr(entry, "predict_proba") and _own_costs(entry) is None:
+            if (row := f"{name}, by cost") in models:
+                raise ValueError(f"The name {row!r} belongs to an added row. Choose another.")
+            yield row, _cheapest_classes(f"models[{name!r}]", entry, X, y, costs, pos_label)
+
+
+def _cheapest_classes(
+    name: str, model: Any, X: Any, y: Any, costs: Costs, pos_label: Any
+) -> np.ndarray:
+    # Other libraries' models predict in the precision that they would for the caller.
+    with jax.enable_x64(True) if isinstance(model, FittedColumns) else nullcontext():
+        probabilities = np.asarray(model.predict_proba(X), np.float64)
+    actual = encode_labels(y)[0]
+    own = np.asarray(getattr(model, "classes_", actual))
+    if probabilities.shape[1:] != own.shape or not np.isfinite(probabilities).all():
+        raise ValueError(
+            f"{name}.predict_proba gave shape {probabilities.shape}, but must give each row a "
+            f"finite probability for each of {show_labels(own)}. Pass its predictions instead."
+        )
+    classes = unite_classes({"y": actual, name: own})
+    costs.check_rows(len(probabilities))
+    matrices = costs.matrices(classes, pos_label)[..., find_labels(own, classes), :]
+    return classes[best_class(probabilities, matrices)]
+
+
 @in_64_bits
 def _rate_table(
-    names: list[Any], labels: dict[str, Any], pos_label: Any, sample_weight: Any
+    entries: dict[Any, Any], y: Any, pos_label: Any, sample_weight: Any
 ) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None, pd.DataFrame]:
-    host = Placement()
+    host, names = Location(), list(entries)
+    labels = {"y": y} | {f"models[{name!r}]": entry for name, entry in entries.items()}
     classes, codes = encode_together(labels, host)
     if len(classes) > MOST_CLASSES:
         raise ValueError(
@@ -134,26 +176,13 @@ def _cost_patterns(
     else:
         rows, counts = _distinct_rows(codes, len(classes))
         codes = [column[rows] for column in codes]
-    if not costs.is_matrix:
-        positive = positive_index(classes, pos_label)
-        outcomes = [
-            np.broadcast_to(cost, len(counts)) for cost in costs.outcomes(classes, pos_label)
-        ]
-
-        def by_class(patterns: Any) -> np.ndarray:
-            is_positive = codes[0][patterns] == positive
-            flagged, ignored = decision_costs(is_positive, *(cost[patterns] for cost in outcomes))
-            return np.array(
-                [flagged if code == positive else ignored for code in range(len(classes))]
-            )
-    else:
-        matrix = costs.matrices(classes)
-
-        def by_class(patterns: Any) -> np.ndarray:
-            return matrix.T[:, codes[0][patterns]]
+    matrices = np.broadcast_to(
+        costs.matrices(classes, pos_label), (len(counts), len(classes), len(classes))
+    )
+    every_pattern = np.arange(len(counts))
 
     def values_of(patterns: Any) -> np.ndarray:
-        constant = by_class(patterns)
+        constant = matrices[every_pattern[patterns], codes[0][patterns]].T
         places = np.arange(constant.shape[1])
         values = np.vstack([*(constant[guess[patterns], places] for guess in codes[1:]), constant])
         return (values if weights is None else values * weights[patterns]).T

@@ -1,23 +1,25 @@
 """What a fitted tree can do. The trees and their searches share all of it."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn import get_config
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 
 from jaxtree import export, metrics, plots
 from jaxtree.core.pruning import split_gains
 from jaxtree.core.tree import Tree
-from jaxtree.engine.prediction import find_leaves, look_up
-from jaxtree.estimators.deciding import decide, differs_by_row
-from jaxtree.inputs.costs import Costs
+from jaxtree.engine.prediction import find_leaves
+from jaxtree.estimators.deciding import DecidingClassifier, answers, decide
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.schema import Schema
+from jaxtree.metrics.precision import in_64_bits
 
 
 class FittedColumns:
@@ -28,9 +30,15 @@ class FittedColumns:
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in vars(self)
 
-    def _html_repr(self) -> str:
-        """scikit-learn's hook for notebooks."""
+    def _repr_html_(self) -> str | None:
+        if get_config()["display"] != "diagram":
+            return None
         return plots.model_html(self) if self.__sklearn_is_fitted__() else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """Notebooks ask for this first, and scikit-learn's would show only the parameters."""
+        html = self._repr_html_()
+        return {"text/plain": repr(self)} | ({"text/html": html} if html else {})
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -47,6 +55,18 @@ class FittedColumns:
         if not self.schema_.is_named:
             raise AttributeError("This model was fitted on columns without names.")
         return np.array(self.schema_.names, object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Iterable[str] | None) -> None:
+        """Renames the columns. SHAP sets None, to have them matched by position."""
+        count, features = self.n_features_in_, self.schema_.features
+        given = self.schema_.names if names is None else list(map(str, names))
+        if not len(given) == len(set(given)) == count:
+            raise ValueError(f"feature_names_in_ needs {count} distinct names, but got {given}.")
+        features = tuple(replace(own, name=name) for own, name in zip(features, given, strict=True))
+        self.schema_ = replace(self.schema_, features=features, is_named=names is not None)
+        if hasattr(self, "best_estimator_"):
+            self.best_estimator_.schema_ = self.schema_
 
 
 class FittedTree(FittedColumns):
@@ -74,11 +94,10 @@ class FittedTree(FittedColumns):
     def get_n_leaves(self) -> int:
         return int(self._tree().n_leaves)
 
+    @in_64_bits
     def apply(self, X: Any) -> Any:
         """Each row's leaf, as its number in `tree_`."""
-        tree = self._tree()
-        with jax.enable_x64(True):
-            return find_leaves(tree, match_table(X, self.schema_, type(self).__name__))
+        return find_leaves(self._tree(), match_table(X, self.schema_, type(self).__name__))
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
         """[rows, nodes], with a 1 for each node that a row passes."""
@@ -104,10 +123,7 @@ class FittedTree(FittedColumns):
         return self.tree_
 
 
-class FittedClassifier(ClassifierMixin, FittedTree):
-    classes_: np.ndarray
-    cost_matrix_: np.ndarray | None
-
+class FittedClassifier(DecidingClassifier, FittedTree):
     @property
     def n_classes_(self) -> int:
         self._require_fitted()
@@ -115,39 +131,18 @@ class FittedClassifier(ClassifierMixin, FittedTree):
 
     def node_predictions(self) -> np.ndarray:
         """The label that each node of `tree_` would predict as a leaf."""
-        value = self._tree().value
-        return self.classes_[decide(self, value)]
+        chosen = decide(self, self._tree().value)
+        return self.classes_[chosen]
 
-    def predict(
-        self,
-        X: Any,
-        *,
-        threshold: float | None = None,
-        pos_label: Any = None,
-        costs: Costs | None = None,
-    ) -> Any:
-        """The likeliest class, or the cheapest under the model's costs or under `costs`.
-
-        With `threshold`, the positive class wherever its probability is above that.
-        """
-        if not differs_by_row(costs):
-            chosen = decide(self, self._tree().value, threshold, pos_label, costs)
-            return look_up(self.classes_[chosen], self.apply(X))
-        with jax.enable_x64(True):
-            chosen = decide(self, self.predict_proba(X), threshold, pos_label, costs)
-        return look_up(self.classes_, chosen)
-
+    @in_64_bits
     def predict_proba(self, X: Any) -> Any:
         """[rows, classes], in the order of `classes_`."""
-        return look_up(self._tree().value, self.apply(X))
+        return answers(self._tree().value, self.apply(X))
 
+    @in_64_bits
     def predict_log_proba(self, X: Any) -> Any:
         with np.errstate(divide="ignore"):
-            return look_up(np.log(self._tree().value), self.apply(X))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
-        return float(metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+            return answers(np.log(self._tree().value), self.apply(X))
 
 
 class FittedRegressor(RegressorMixin, FittedTree):
@@ -155,9 +150,11 @@ class FittedRegressor(RegressorMixin, FittedTree):
         """The value that each node of `tree_` would predict as a leaf."""
         return self._tree().value[:, 0]
 
+    @in_64_bits
     def predict(self, X: Any) -> Any:
-        return look_up(self.node_predictions(), self.apply(X))
+        return answers(self.node_predictions(), self.apply(X))
 
+    @in_64_bits
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared."""
         return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))

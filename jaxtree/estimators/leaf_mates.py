@@ -2,14 +2,15 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from scipy import sparse
 
-from jaxtree.engine.prediction import look_up
+from jaxtree.core.tree import Tree
+from jaxtree.estimators.deciding import answers
 from jaxtree.inputs.memory import require_memory
 from jaxtree.inputs.targets import read_numeric_target
 from jaxtree.inputs.weights import read_weights
+from jaxtree.metrics.precision import in_64_bits
 
 
 class _Members(NamedTuple):
@@ -21,31 +22,33 @@ class _Members(NamedTuple):
     row_count: int
 
 
+@in_64_bits
 def leaf_quantiles(
     model: Any, X_train: Any, y_train: Any, X: Any, q: Any, sample_weight: Any = None
 ) -> Any:
     """[rows of X, len(q)]: `np.quantile` of the training targets in each row's leaf.
 
     With weights that is NumPy's "inverted_cdf" method, the only one it has for them. A leaf that
-    none of the given training rows reach gives NaN.
+    none of the given training rows reach uses its nearest ancestor that some do.
     """
     levels = np.atleast_1d(np.asarray(q, np.float64))
     if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(f"q must be a list of numbers from 0 to 1, but is {q!r}.")
     rows, leaves, weights, row_count = _members(model, X_train, sample_weight)
-    with jax.enable_x64(True):
-        y = np.asarray(read_numeric_target(y_train, row_count, "squared_error"), np.float64)[rows]
-    order = np.lexsort((y, leaves))
+    y = np.asarray(read_numeric_target(y_train, row_count, "squared_error"), np.float64)[rows]
+    tree = model.tree_
+    first, count = _spans(tree, leaves)
+    order = np.lexsort((y, first[leaves]))
     y, weights = y[order], weights[order]
-    reached, first, count = np.unique(leaves[order], return_index=True, return_counts=True)
-    table = np.full((len(model.tree_.parent), len(levels)), np.nan)
-    for size in np.unique(count):  # leaves of one size go to NumPy together
-        members = first[count == size, None] + np.arange(size)
-        options: Any = (
-            {} if sample_weight is None else {"weights": weights[members], "method": "inverted_cdf"}
-        )
-        table[reached[count == size]] = np.quantile(y[members], levels, axis=1, **options).T
-    return look_up(table, model.apply(X))
+    table = np.zeros((len(count), len(levels)))
+    for size in np.unique(count[tree.is_leaf]):  # leaves of one size go to NumPy together
+        alike = tree.is_leaf & (count == size)
+        starts, place = np.unique(first[alike], return_inverse=True)
+        members = starts[:, None] + np.arange(size)
+        weighted = {"weights": weights[members], "method": "inverted_cdf"}
+        options: Any = {} if sample_weight is None else weighted
+        table[alike] = np.quantile(y[members], levels, axis=1, **options).T[place]
+    return answers(table, model.apply(X))
 
 
 def neighbor_weights(
@@ -63,9 +66,23 @@ def neighbor_weights(
     return by_leaf[wanted]
 
 
+def _spans(tree: Tree, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's first row and row count, from left to right. An empty node has its parent's."""
+    left, right, splits = tree.children_left, tree.children_right, np.flatnonzero(tree.is_split)
+    by_depth = np.split(splits, np.flatnonzero(np.diff(tree.depth[splits])) + 1)
+    first, count = np.zeros(len(left), np.intp), np.bincount(leaves, minlength=len(left))
+    for nodes in reversed(by_depth):
+        count[nodes] = count[left[nodes]] + count[right[nodes]]
+    for nodes in by_depth:
+        low, high = count[left[nodes]], count[right[nodes]]
+        first[left[nodes]], first[right[nodes]] = first[nodes], first[nodes] + low * (high > 0)
+        count[left[nodes]] = np.where(low > 0, low, count[nodes])
+        count[right[nodes]] = np.where(high > 0, high, count[nodes])
+    return first, count
+
+
 def _members(model: Any, X_train: Any, sample_weight: Any) -> _Members:
     leaves = np.asarray(model.apply(X_train))
-    given = read_weights(sample_weight, len(leaves))
-    weights = np.ones(len(leaves)) if given is None else np.asarray(given)
+    weights = np.asarray(read_weights(1 if sample_weight is None else sample_weight, len(leaves)))
     rows = np.flatnonzero(weights)
     return _Members(rows, leaves[rows], weights[rows], len(leaves))

@@ -1,16 +1,16 @@
 """Classification by the nearest training rows, found by exact brute force on the device."""
 
 import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import jax
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from jaxtree import metrics
 from jaxtree.engine.prediction import look_up
-from jaxtree.estimators.deciding import decide
+from jaxtree.estimators.deciding import DecidingClassifier
 from jaxtree.estimators.fitted import FittedColumns
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.features import learn_table, match_table
@@ -27,23 +27,24 @@ from jaxtree.inputs.tables import Table, find_gaps
 from jaxtree.inputs.targets import check_class_count, read_classes
 from jaxtree.kernels import backend
 from jaxtree.kernels.nearest import nearest_rows, prepare_rows
+from jaxtree.metrics.precision import in_64_bits, narrowed
 
 WEIGHTS = [one_of("uniform", "distance")]
+NUMBER_KINDS = ("integer", "number", "boolean")
 
 
-class KNeighborsClassifier(ClassifierMixin, FittedColumns, BaseEstimator):
+@dataclass(repr=False, eq=False)
+class KNeighborsClassifier(DecidingClassifier, FittedColumns, BaseEstimator):
     """A vote among the `n_neighbors` nearest rows by Euclidean distance. Scale columns first.
 
     `weights` is "uniform" or "distance". With `costs`, it predicts the cheapest class. Rows at
     equal distances are taken in their training order.
     """
 
-    def __init__(
-        self, n_neighbors: int = 5, *, weights: str = "uniform", costs: Costs | None = None
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.costs = costs
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: str = "uniform"
+    costs: Costs | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         check_parameters(self, {"n_neighbors": [integer(1)], "weights": WEIGHTS, "costs": COSTS})
@@ -67,6 +68,7 @@ class KNeighborsClassifier(ClassifierMixin, FittedColumns, BaseEstimator):
         self._require_fitted()
         return len(self.training_labels_)
 
+    @in_64_bits
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -81,38 +83,20 @@ class KNeighborsClassifier(ClassifierMixin, FittedColumns, BaseEstimator):
             raise ValueError(
                 f"n_neighbors is {k}, but there are only n_samples_fit = {most} rows to pick."
             )
-        with jax.enable_x64(True):
-            if X is None:
-                found = _without_own_row(*self._search(np.asarray(self.training_rows_), k + 1))
-            else:
-                table = match_table(X, self.schema_, type(self).__name__)
-                found = self._search(_complete_rows(table), k)
-                found = found if table.source is None else jax.device_put(found)
+        if X is None:
+            found = _without_own_row(*self._search(np.asarray(self.training_rows_), k + 1))
+        else:
+            table = match_table(X, self.schema_, type(self).__name__)
+            found = self._search(_complete_rows(table), k)
+            found = found if table.source is None else jax.device_put(jax.tree.map(narrowed, found))
         return found if return_distance else found[1]
 
+    @in_64_bits
     def predict_proba(self, X: Any) -> Any:
         distances, rows = self.kneighbors(X)
-        with jax.enable_x64(True):
-            return vote(
-                look_up(self.training_labels_, rows), distances, self.weights, len(self.classes_)
-            )
-
-    def predict(
-        self,
-        X: Any,
-        *,
-        threshold: float | None = None,
-        pos_label: Any = None,
-        costs: Costs | None = None,
-    ) -> Any:
-        """As `DecisionTreeClassifier.predict`."""
-        with jax.enable_x64(True):
-            chosen = decide(self, self.predict_proba(X), threshold, pos_label, costs)
-        return look_up(self.classes_, chosen)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
-        return float(metrics.accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        labels = look_up(self.training_labels_, rows)
+        shares = vote(labels, distances, self.weights, len(self.classes_))
+        return narrowed(shares) if isinstance(shares, jax.Array) else shares
 
     def _search(self, queries: Any, k: int) -> tuple[Any, Any]:
         form, prepared = backend.choose_backend(), self.__dict__.setdefault("_prepared", {})
@@ -123,10 +107,8 @@ class KNeighborsClassifier(ClassifierMixin, FittedColumns, BaseEstimator):
     def _on_rows(self, rows: np.ndarray) -> Self:
         """The same model, as if fitted on some of its rows, with all of its classes."""
         part = copy.copy(self)
-        part.training_rows_, part.training_labels_ = (
-            self.training_rows_[rows],
-            self.training_labels_[rows],
-        )
+        part.training_rows_ = self.training_rows_[rows]
+        part.training_labels_ = self.training_labels_[rows]
         return part
 
     def __getstate__(self) -> dict[str, Any]:
@@ -145,13 +127,11 @@ def vote(labels: Any, distances: Any, weights: str, class_count: int) -> Any:
     xp = distances.__array_namespace__()
     votes = xp.ones_like(distances)
     if weights == "distance":
-        votes = xp.where(
-            distances == 0, 1, distances[:, :1] / xp.where(distances == 0, 1, distances)
-        )
+        is_match = distances == 0
+        votes = xp.where(is_match, 1, distances[:, :1] / xp.where(is_match, 1, distances))
     cell = xp.arange(len(labels))[:, None] * class_count + labels
-    totals = xp.bincount(cell.ravel(), votes.ravel(), len(labels) * class_count).reshape(
-        -1, class_count
-    )
+    totals = xp.bincount(cell.ravel(), votes.ravel(), len(labels) * class_count)
+    totals = totals.reshape(-1, class_count)
     return totals / totals.sum(axis=1, keepdims=True)
 
 
@@ -167,6 +147,13 @@ def _complete_rows(table: Table) -> Any:
             f"Column {table.schema.names[has_gaps.argmax()]!r} contains NaN, and a gap has no "
             "distance. Fill the gaps first, for example with SimpleImputer."
         )
+    for index, remainder in piece.remainders.items():
+        # What a time leaves over is under a microsecond, its unit of distance.
+        if (feature := table.schema.features[index]).kind in NUMBER_KINDS and remainder.any():
+            raise ValueError(
+                f"Column {feature.name!r} holds integers past 2^53, which distances would round. "
+                "Subtract an offset from it, or convert it to float to accept that."
+            )
     return piece.values
 
 

@@ -265,11 +265,10 @@ class Costs:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_state, (self.state(),)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError("Costs cannot be changed. Build new ones.")
 
-    def __delattr__(self, name: str) -> None:
-        raise AttributeError("Costs cannot be changed. Build new ones.")
+    __delattr__ = __setattr__
 
     def _identity(self) -> tuple[Any, ...]:
         shape = self._values["matrix"].shape if self.is_matrix else self._extent

@@ -21,7 +21,7 @@ from jaxtree.kernels.backend import choose_backend
 from jaxtree.kernels.curves import class_curve
 from jaxtree.kernels.totals import pair_table
 from jaxtree.metrics import areas, losses, rates
-from jaxtree.metrics.placement import require_same_rows
+from jaxtree.metrics.location import require_same_rows
 from jaxtree.metrics.thresholds import BestThreshold, cheapest_cut
 
 Weights = ArrayLike | None
@@ -131,7 +131,7 @@ def log_loss(y_true: ArrayLike, y_proba: ArrayLike, sample_weight: Weights = Non
 def brier_score_loss(y_true: ArrayLike, y_proba: ArrayLike, sample_weight: Weights = None) -> Array:
     """`y_proba` is [rows, classes], or [rows] for class 1 of two. Halved for two classes."""
     score = _mean(losses.brier_losses(*_rows(y_true, y_proba, sample_weight)))
-    return score / 2 if jnp.shape(y_proba)[1:] <= (2,) else score
+    return score * losses.brier_scale(y_proba)
 
 
 def mean_squared_error(

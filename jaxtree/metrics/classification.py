@@ -4,11 +4,12 @@ import warnings
 from typing import Any
 
 import numpy as np
+from pandas.api.types import infer_dtype
 from sklearn.exceptions import UndefinedMetricWarning
 
 from jaxtree.inputs.labels import find_labels, read_array, show_labels
 from jaxtree.metrics import rates
-from jaxtree.metrics.placement import in_64_bits
+from jaxtree.metrics.precision import in_64_bits
 from jaxtree.metrics.tally import read_label_list, tally_labels
 
 Totals = tuple[np.ndarray, ...]
@@ -43,7 +44,12 @@ def confusion_matrix(
             f"{8 * len(tally.classes) ** 2} bytes. Score a numeric target as a regression."
         )
     table = tally.confusion()
-    if sample_weight is not None and read_array(sample_weight, "sample_weight").dtype.kind in "biu":
+    if sample_weight is not None and normalize is None and _are_integers(sample_weight):
+        if table.max() >= 2**53:
+            raise ValueError(
+                f"The integer weights in one cell add up to {table.max():.3g}, and sums are exact "
+                "only below 2^53. Scale them down, or pass floats to accept rounding."
+            )
         table = table.astype(np.int64)
     if labels is not None:
         places = find_labels(read_label_list(labels), tally.classes)
@@ -63,10 +69,7 @@ def confusion_matrix(
         )
     if normalize is not None:
         table = rates.divide(table, table.sum(axes[normalize], keepdims=True), 0)
-    elif tally.placement.results is not None and table.dtype.kind == "i" and table.sum() < 2**31:
-        # Just as exact, and JAX warns at each use of int64 unless the caller has it turned on.
-        table = table.astype(np.int32)
-    return tally.placement.give(table)
+    return tally.location.give(table)
 
 
 @in_64_bits
@@ -76,7 +79,7 @@ def accuracy_score(
     """The share of rows predicted rightly, or their number without `normalize`."""
     tally = tally_labels(y_true, y_pred, sample_weight)
     totals = tally.totals()
-    return tally.placement.give(rates.accuracy(*totals) if normalize else float(totals[0].sum()))
+    return tally.location.give(rates.accuracy(*totals) if normalize else float(totals[0].sum()))
 
 
 @in_64_bits
@@ -88,7 +91,7 @@ def balanced_accuracy_score(
     totals = tally.totals()
     if not totals[2].all():
         warnings.warn("y_pred contains classes not in y_true.", stacklevel=3)
-    return tally.placement.give(rates.balanced_accuracy(*totals, adjusted=adjusted))
+    return tally.location.give(rates.balanced_accuracy(*totals, adjusted=adjusted))
 
 
 def precision_score(
@@ -182,6 +185,11 @@ def score_totals(totals: Totals, beta: float, average: str | None, zero_division
     return rates.fbeta(*totals, beta=beta, average=average, **options)
 
 
+def _are_integers(weights: object) -> bool:
+    array = read_array(weights, "sample_weight")
+    return array.dtype.kind in "biu" or (array.dtype == object and infer_dtype(array) == "integer")
+
+
 @in_64_bits
 def _score(
     y_true: Any,
@@ -216,4 +224,4 @@ def _score(
             )
         labels = classes if labels is None else read_label_list(labels)
     totals = choose_totals(tally.totals(), classes, labels)
-    return tally.placement.give(score_totals(totals, beta, average, zero_division))
+    return tally.location.give(score_totals(totals, beta, average, zero_division))

@@ -8,7 +8,7 @@ from jaxtree.inputs.costs import Costs, read_costs
 from jaxtree.inputs.labels import positive_index
 from jaxtree.kernels.totals import sum_over_rows
 from jaxtree.metrics.losses import weighted_sums
-from jaxtree.metrics.placement import in_64_bits
+from jaxtree.metrics.precision import in_64_bits
 from jaxtree.metrics.rates import namespace
 from jaxtree.metrics.tally import tally_labels, tally_rows
 
@@ -24,13 +24,22 @@ def error_cost(y_true: Any, y_pred: Any, costs: Costs, sample_weight: Any = None
     if not costs.is_per_row:
         tally = tally_labels(y_true, y_pred, sample_weight)
         matrices = costs.matrices(tally.classes)
-        return tally.placement.give(np.einsum("...ap,ap->...", matrices, tally.confusion()))
+        return tally.location.give(np.einsum("...ap,ap->...", matrices, tally.confusion()))
     tally = tally_rows(y_true, y_pred, sample_weight)
     costs.check_rows(len(tally.actual))
-    outcomes = map(tally.placement.put, costs.outcomes(tally.classes))
+    outcomes = map(tally.location.put, costs.outcomes(tally.classes))
     rows = (tally.actual, tally.predicted, tally.weights, *outcomes)
     positive = positive_index(tally.classes, costs.pos_label)
-    return tally.placement.give(sum_over_rows(_total_cost, rows, positive=positive)[0])
+    return tally.location.give(sum_over_rows(_total_cost, rows, positive=positive)[0])
+
+
+@in_64_bits
+def mean_cost(y_true: Any, y_pred: Any, costs: Costs, known: np.ndarray, weights: Any) -> float:
+    """The cost a row. The `known` classes place a matrix's rows, even where these rows lack one."""
+    tally = tally_labels(y_true, y_pred, weights)
+    classes, confusion = np.union1d(known, tally.classes), tally.confusion()
+    places = np.searchsorted(classes, tally.classes)
+    return float(np.vdot(costs.matrices(classes)[places][:, places], confusion) / confusion.sum())
 
 
 def decision_costs(is_positive: Any, fn: Any, fp: Any, tp: Any, tn: Any) -> tuple[Any, Any]:

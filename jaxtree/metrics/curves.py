@@ -9,7 +9,8 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from jaxtree.inputs.labels import positive_index
 from jaxtree.kernels.curves import is_distinct, select
-from jaxtree.metrics.placement import Placement, in_64_bits
+from jaxtree.metrics.location import Location
+from jaxtree.metrics.precision import in_64_bits
 from jaxtree.metrics.rates import namespace
 from jaxtree.metrics.scores import read_scores_to_sort
 
@@ -27,18 +28,18 @@ def roc_curve(
 
     Thresholds fall from infinity. `drop_intermediate` drops a point between two equal steps.
     """
-    placement, points = _points(y_true, y_score, pos_label, sample_weight)
+    location, points = _points(y_true, y_score, pos_label, sample_weight)
     xp = namespace(*points)
     if drop_intermediate and len(points[0]) > 2:
         points = _keep_ends_and((xp.diff(points[0], 2) != 0) | (xp.diff(points[1], 2) != 0), points)
-    results = []
+    rates = []
     for totals, kind in zip(points, ("negative", "positive"), strict=False):
         if (whole := float(totals[-1])) == 0:
             message = f"y_true has no {kind} rows, so their rate is NaN."
             warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
-        results.append(xp.concatenate([xp.zeros(1), totals]) / (whole or np.nan))
+        rates.append(location.give(xp.concatenate([xp.zeros(1), totals]) / (whole or np.nan)))
     thresholds = xp.concatenate([xp.full(1, np.inf), points[2].astype(np.float64)])
-    return placement.give(results[0]), placement.give(results[1]), placement.give(thresholds)
+    return rates[0], rates[1], location.give(thresholds, exact=True)
 
 
 @in_64_bits
@@ -55,7 +56,7 @@ def precision_recall_curve(
     Thresholds rise, and a last point, of precision 1 and recall 0, has none. `drop_intermediate`
     drops the points whose neighbours both have the same recall.
     """
-    placement, points = _points(y_true, y_score, pos_label, sample_weight)
+    location, points = _points(y_true, y_score, pos_label, sample_weight)
     xp = namespace(*points)
     if drop_intermediate and len(points[0]) > 2:
         points = _keep_ends_and(points[1][2:] != points[1][:-2], points)
@@ -65,9 +66,9 @@ def precision_recall_curve(
     recall = true_positives / positives if positives else xp.ones(len(thresholds))
     precision = true_positives / (true_positives + false_positives)
     return (
-        placement.give(xp.concatenate([precision, xp.ones(1)])),
-        placement.give(xp.concatenate([recall, xp.zeros(1)])),
-        placement.give(thresholds),
+        location.give(xp.concatenate([precision, xp.ones(1)])),
+        location.give(xp.concatenate([recall, xp.zeros(1)])),
+        location.give(thresholds, exact=True),
     )
 
 
@@ -77,14 +78,14 @@ def warn_of_no_positives() -> None:
 
 def _points(
     y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any
-) -> tuple[Placement, tuple[Any, ...]]:
+) -> tuple[Location, tuple[Any, ...]]:
     """(false positives, true positives, threshold) at each distinct score, from the highest."""
     rows = read_scores_to_sort(y_true, y_score, sample_weight)
     curve = rows.curve(positive_index(rows.classes, pos_label))
     points = (*(sums[1:] for sums in curve.sums), curve.scores)
     if isinstance(curve.scores, Array):
         points = select(is_distinct(curve)[1:], points)
-    return rows.placement, points
+    return rows.location, points
 
 
 def _keep_ends_and(is_kept: Any, points: tuple[Any, ...]) -> tuple[Any, ...]:

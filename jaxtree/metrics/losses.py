@@ -56,15 +56,24 @@ def r2(sums: Any, force_finite: bool) -> tuple[Any, Any]:
     return scores, spread
 
 
+def surprise(probabilities: Any) -> Any:
+    """The log loss of an outcome that was given this probability, kept finite."""
+    xp, least = namespace(probabilities), jnp.finfo(probabilities.dtype).eps.astype(float)
+    return -xp.log(xp.clip(probabilities.astype(float), least, 1 - least))
+
+
 def log_losses(actual: Any, probabilities: Any, weights: Any) -> tuple[Any, ...]:
     """`probabilities` is [rows, classes], or [rows] for class 1 of two."""
-    xp = namespace(probabilities)
-    least = jnp.finfo(probabilities.dtype).eps.astype(float)
     if probabilities.ndim == 1:
         chosen = abs((1 - actual.astype(probabilities.dtype)) - probabilities)
     else:
-        chosen = _of_actual_class(probabilities, actual)
-    return weighted_sums(weights, -xp.log(xp.clip(chosen.astype(float), least, 1 - least)))
+        chosen = of_actual_class(probabilities, actual)[:, 0]
+    return weighted_sums(weights, surprise(chosen))
+
+
+def brier(probabilities: Any, inside: Any, outside: Any) -> Any:
+    """For groups of rows that share probabilities, given the weight in and out of each class."""
+    return sum_columns(inside * (1 - probabilities) ** 2 + outside * probabilities**2)
 
 
 def brier_losses(actual: Any, probabilities: Any, weights: Any) -> tuple[Any, ...]:
@@ -72,9 +81,13 @@ def brier_losses(actual: Any, probabilities: Any, weights: Any) -> tuple[Any, ..
     if probabilities.ndim == 1:
         total, weight = squared_errors(actual, probabilities, weights)
         return 2 * total, weight
-    xp = namespace(probabilities)
-    errors = probabilities.astype(float) - (actual[:, None] == xp.arange(probabilities.shape[1]))
-    return weighted_sums(weights, sum_columns(errors * errors))
+    is_actual = actual[:, None] == np.arange(probabilities.shape[1])
+    return weighted_sums(weights, brier(probabilities.astype(float), is_actual, ~is_actual))
+
+
+def brier_scale(probabilities: Any) -> float:
+    """By convention, the score of two classes is that of one of them."""
+    return 0.5 if np.shape(probabilities)[1:] <= (2,) else 1.0
 
 
 def sum_columns(table: Any) -> Any:
@@ -88,9 +101,8 @@ def _sum_of_squares(values: Any, weights: Any) -> tuple[Any, ...]:
     return weighted_sums(weights, values * values)
 
 
-def _of_actual_class(probabilities: Any, actual: Any) -> Any:
-    xp = namespace(probabilities)
-    return xp.take_along_axis(probabilities, actual.astype(np.int32)[:, None], axis=1)[:, 0]
+def of_actual_class(probabilities: Any, actual: Any) -> Any:
+    return namespace(actual).take_along_axis(probabilities, actual.astype(np.int32)[:, None], 1)
 
 
 def _as_float(values: Any) -> Any:

@@ -14,7 +14,7 @@ from jaxtree.inputs.labels import (
 )
 from jaxtree.kernels.totals import sum_over_rows
 from jaxtree.metrics import losses
-from jaxtree.metrics.placement import in_64_bits
+from jaxtree.metrics.precision import in_64_bits
 from jaxtree.metrics.scores import ScoredRows, read_scores
 
 
@@ -38,7 +38,7 @@ def log_loss(
     rows = _read_probabilities(y_true, y_proba if y_pred is None else y_pred, sample_weight)
     rows = _with_checked_columns(rows, labels)
     total, weight = sum_over_rows(losses.log_losses, (rows.actual, rows.scores, rows.weights))
-    return rows.placement.give(total / weight if normalize else total)
+    return rows.location.give(total / weight if normalize else total)
 
 
 @in_64_bits
@@ -72,8 +72,8 @@ def brier_score_loss(
     else:
         actual = rows.is_class(positive_index(classes, pos_label))
     total, weight = sum_over_rows(losses.brier_losses, (actual, rows.scores, rows.weights))
-    is_halved = len(rows.classes) <= 2 if scale_by_half == "auto" else scale_by_half
-    return rows.placement.give(np.float64(total) / weight / (2 if is_halved else 1))
+    scale = {"auto": losses.brier_scale(rows.scores), True: 0.5, False: 1}[scale_by_half]
+    return rows.location.give(np.float64(total) / weight * scale)
 
 
 def sums_to_one(probabilities: Any, tolerance: float) -> bool:

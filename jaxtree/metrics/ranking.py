@@ -13,8 +13,9 @@ from jaxtree.kernels.curves import Curve, class_curve
 from jaxtree.kernels.totals import sum_over_rows
 from jaxtree.metrics import areas
 from jaxtree.metrics.curves import warn_of_no_positives
-from jaxtree.metrics.losses import weighted_sums
-from jaxtree.metrics.placement import evaluate, in_64_bits
+from jaxtree.metrics.location import evaluate
+from jaxtree.metrics.losses import of_actual_class, weighted_sums
+from jaxtree.metrics.precision import in_64_bits
 from jaxtree.metrics.probabilities import sums_to_one
 from jaxtree.metrics.rates import namespace
 from jaxtree.metrics.scores import ScoredRows, read_scores_to_sort
@@ -46,7 +47,7 @@ def roc_auc_score(
     max_fpr = None if max_fpr in (None, 1) else float(max_fpr)  # type: ignore[arg-type]
     rows = read_scores_to_sort(y_true, y_score, sample_weight)
     if len(rows.classes) <= 2 and rows.scores.shape[1:] <= (2,):
-        return rows.placement.give(_roc_area(rows.curve(1), max_fpr))
+        return rows.location.give(_roc_area(rows.curve(1), max_fpr))
     if max_fpr is not None:
         raise ValueError("max_fpr applies only to two classes. Leave it out.")
     if multi_class == "raise":
@@ -58,9 +59,9 @@ def roc_auc_score(
         raise ValueError("For more than two classes, each row of y_score must sum to 1.")
     if multi_class == "ovr":
         _require_choice("average", average, ("micro", "macro", "weighted", None))
-        return rows.placement.give(_each_against_rest(rows, _roc_area, average))
+        return rows.location.give(_each_against_rest(rows, _roc_area, average))
     _require_choice("With multi_class='ovo', average", average, ("macro", "weighted"))
-    return rows.placement.give(_each_against_each(rows, is_weighted=average == "weighted"))
+    return rows.location.give(_each_against_each(rows, is_weighted=average == "weighted"))
 
 
 @in_64_bits
@@ -81,14 +82,14 @@ def average_precision_score(
     if len(rows.classes) <= 2:
         is_absent = len(rows.classes) == 1 and rows.classes[0] != pos_label
         positive = 1 if is_absent else positive_index(rows.classes, pos_label)
-        return rows.placement.give(_average_precision(rows.curve(positive)))
+        return rows.location.give(_average_precision(rows.curve(positive)))
     if pos_label != 1:
         raise ValueError("pos_label applies only to two classes. Leave it out.")
     rows = rows.with_columns(None)
     if average == "samples":
         total, weight = sum_over_rows(_reciprocal_ranks, (rows.actual, rows.scores, rows.weights))
-        return rows.placement.give(total / weight)
-    return rows.placement.give(_each_against_rest(rows, _average_precision, average))
+        return rows.location.give(total / weight)
+    return rows.location.give(_each_against_rest(rows, _average_precision, average))
 
 
 def _require_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
@@ -121,7 +122,7 @@ def _each_against_rest(
         return area(class_curve(rows.scores.ravel(), is_actual.ravel(), weights))
     scores, support = np.empty((2, class_count))
     for index in range(class_count):
-        curve = class_curve(_column(rows.scores, index), rows.is_class(index), rows.weights)
+        curve = class_curve(rows.scores[:, index].copy(), rows.is_class(index), rows.weights)
         scores[index], support[index] = area(curve), curve.sums[1][-1]
     if average == "weighted":
         return np.average(scores[support > 0], weights=support[support > 0])
@@ -134,7 +135,7 @@ def _each_against_each(rows: ScoredRows, is_weighted: bool) -> Any:
     class_count = len(rows.classes)
     wins = np.array(
         [
-            evaluate(_wins, _column(rows.scores, index), rows.actual, index, count=class_count)
+            evaluate(_wins, rows.scores[:, index].copy(), rows.actual, index, count=class_count)
             for index in range(class_count)
         ]
     )
@@ -159,10 +160,5 @@ def _wins(scores: Any, actual: Any, index: Any, count: int) -> Any:
     return xp.bincount(actual.astype(np.int32), beaten_by, **size)
 
 
-def _column(scores: Any, index: int) -> Any:
-    return scores[:, index].copy()
-
-
 def _reciprocal_ranks(actual: Any, scores: Any, weights: Any) -> tuple[Any, ...]:
-    own = namespace(scores).take_along_axis(scores, actual.astype(np.int32)[:, None], axis=1)
-    return weighted_sums(weights, 1 / (scores >= own).sum(1))
+    return weighted_sums(weights, 1 / (scores >= of_actual_class(scores, actual)).sum(1))

@@ -9,7 +9,8 @@ from sklearn.exceptions import UndefinedMetricWarning
 from jaxtree.inputs.labels import as_numbers, read_array, reject_non_finite
 from jaxtree.kernels.totals import sum_over_rows
 from jaxtree.metrics import losses
-from jaxtree.metrics.placement import Placement, in_64_bits, require_same_rows
+from jaxtree.metrics.location import Location, require_same_rows
+from jaxtree.metrics.precision import in_64_bits
 
 
 class _Rows(NamedTuple):
@@ -23,9 +24,9 @@ def mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
     """With a column an output, `multioutput` is "uniform_average", "raw_values" or weights."""
-    placement, rows = _read(y_true, y_pred, sample_weight)
+    location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = _checked_sums(losses.squared_errors, rows)
-    return placement.give(_combine(total / weight, multioutput))
+    return location.give(_combine(total / weight, multioutput))
 
 
 @in_64_bits
@@ -33,9 +34,9 @@ def root_mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
     """The root is taken for each output, before they are combined."""
-    placement, rows = _read(y_true, y_pred, sample_weight)
+    location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = _checked_sums(losses.squared_errors, rows)
-    return placement.give(_combine(np.sqrt(total / weight), multioutput))
+    return location.give(_combine(np.sqrt(total / weight), multioutput))
 
 
 @in_64_bits
@@ -43,9 +44,9 @@ def mean_absolute_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
     """With a column an output, `multioutput` is "uniform_average", "raw_values" or weights."""
-    placement, rows = _read(y_true, y_pred, sample_weight)
+    location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = _checked_sums(losses.absolute_errors, rows)
-    return placement.give(_combine(total / weight, multioutput))
+    return location.give(_combine(total / weight, multioutput))
 
 
 @in_64_bits
@@ -62,20 +63,20 @@ def r2_score(
     A constant target scores 1 if it is predicted exactly and 0 if not, or NaN and minus infinity
     without `force_finite`. `multioutput` may also be "variance_weighted".
     """
-    placement, rows = _read(y_true, y_pred, sample_weight)
+    location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = sum_over_rows(losses.targets, (rows.y_true, rows.weights))
     sums = _checked_sums(losses.residuals, rows, np.float64(total) / weight)
     if len(rows.y_true) < 2:
         warnings.warn("R^2 is not defined for a single row.", UndefinedMetricWarning, stacklevel=3)
-        return placement.give(np.nan)
+        return location.give(np.nan)
     scores, spread = losses.r2(sums, force_finite)
     if isinstance(multioutput, str) and multioutput == "variance_weighted":
         multioutput = np.atleast_1d(spread) if spread.any() else "uniform_average"
-    return placement.give(_combine(scores, multioutput))
+    return location.give(_combine(scores, multioutput))
 
 
-def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Placement, _Rows]:
-    placement = Placement.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Location, _Rows]:
+    location = Location.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
     y_true, y_pred = _read_outputs(y_true, "y_true"), _read_outputs(y_pred, "y_pred")
     row_count = require_same_rows(y_true=y_true, y_pred=y_pred)
     if y_true.shape != y_pred.shape:
@@ -83,8 +84,8 @@ def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Placement, _Row
             f"y_true and y_pred have different numbers of outputs: their shapes are "
             f"{y_true.shape} and {y_pred.shape}."
         )
-    weights = placement.put_weights(sample_weight, row_count)
-    return placement, _Rows(placement.put(y_true), placement.put(y_pred), weights)
+    weights = location.put_weights(sample_weight, row_count)
+    return location, _Rows(location.put(y_true), location.put(y_pred), weights)
 
 
 def _read_outputs(values: Any, name: str) -> Any:

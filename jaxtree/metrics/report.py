@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxtree.inputs.labels import find_labels
 from jaxtree.metrics.classification import choose_totals, score_totals
-from jaxtree.metrics.placement import in_64_bits
+from jaxtree.metrics.precision import in_64_bits
 from jaxtree.metrics.tally import read_label_list, tally_labels
 
 COLUMNS = ("precision", "recall", "f1-score", "support")

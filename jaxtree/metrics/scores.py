@@ -16,7 +16,7 @@ from jaxtree.inputs.labels import (
 )
 from jaxtree.kernels.curves import Curve, class_curve, select
 from jaxtree.kernels.totals import look_up
-from jaxtree.metrics.placement import Placement, require_same_rows
+from jaxtree.metrics.location import Location, require_same_rows
 from jaxtree.metrics.tally import read_label_list
 
 
@@ -24,7 +24,7 @@ from jaxtree.metrics.tally import read_label_list
 class ScoredRows:
     """`actual` holds codes into `classes`. `scores` is [rows], or [rows, classes]."""
 
-    placement: Placement
+    location: Location
     name: str
     classes: np.ndarray
     actual: Any
@@ -73,26 +73,26 @@ def drop_weightless(*rows: Any) -> tuple[Any, ...]:
 def read_scores(y_true: Any, scores: Any, sample_weight: Any, name: str) -> ScoredRows:
     """Leaves the rows where they lie, and the values of the scores unchecked."""
     inputs = {"y_true": y_true, name: scores, "sample_weight": sample_weight}
-    return _read(y_true, scores, sample_weight, name, Placement.of(**inputs))
+    return _read(y_true, scores, sample_weight, name, Location.of(**inputs))
 
 
 def read_scores_to_sort(y_true: Any, y_score: Any, sample_weight: Any) -> ScoredRows:
-    placement = Placement.of(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
-    rows = _read(y_true, y_score, sample_weight, "y_score", placement.gathered())
+    location = Location.of(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
+    rows = _read(y_true, y_score, sample_weight, "y_score", location.gathered())
     reject_non_finite(rows.scores, "y_score")
     return rows
 
 
 def _read(
-    y_true: Any, scores: Any, sample_weight: Any, name: str, placement: Placement
+    y_true: Any, scores: Any, sample_weight: Any, name: str, location: Location
 ) -> ScoredRows:
     classes, actual = encode_labels(y_true, "y_true")
     scores = as_numbers(read_array(scores, name), name)
     if scores.ndim not in (1, 2):
         raise ValueError(f"{name} has shape {scores.shape}, but must be [rows] or [rows, classes].")
     row_count = require_same_rows(**{"y_true": actual, name: scores})
-    scores = placement.put(scores.reshape(-1) if scores.shape[1:] == (1,) else scores)
+    scores = location.put(scores.reshape(-1) if scores.shape[1:] == (1,) else scores)
     if scores.dtype == jnp.bfloat16:
         scores = scores.astype(np.float32)
-    weights = placement.put_weights(sample_weight, row_count)
-    return ScoredRows(placement, name, classes, placement.put(actual), scores, weights)
+    weights = location.put_weights(sample_weight, row_count)
+    return ScoredRows(location, name, classes, location.put(actual), scores, weights)

@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxtree.inputs.labels import encode_labels, find_labels, read_vector, show_labels
 from jaxtree.kernels.totals import look_up, sum_pairs
-from jaxtree.metrics.placement import Placement, require_same_rows
+from jaxtree.metrics.location import Location, require_same_rows
 from jaxtree.metrics.rates import class_totals
 
 MOST_CLASSES_FOR_A_TABLE = 256
@@ -21,7 +21,7 @@ MOST_CLASSES_FOR_A_TABLE = 256
 class Tally:
     """Holds either each row's codes into `classes`, or the finished `table`."""
 
-    placement: Placement
+    location: Location
     classes: np.ndarray
     actual: Any = None
     predicted: Any = None
@@ -48,41 +48,44 @@ class Tally:
 
 def tally_labels(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
     """Takes the shortest way to the counts, so the result may lack the rows."""
-    placement = Placement.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
-    is_on_device = placement.rows is not None and sample_weight is None
+    location = Location.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    is_on_device = location.rows is not None and sample_weight is None
     if is_on_device and all(_is_whole_vector(labels) for labels in (y_true, y_pred)):
         require_same_rows(y_true=y_true, y_pred=y_pred)
-        if tally := _tally_close_labels(placement, placement.put(y_true), placement.put(y_pred)):
+        if tally := _tally_close_labels(location, location.put(y_true), location.put(y_pred)):
             return tally
     return tally_rows(y_true, y_pred, sample_weight)
 
 
 def tally_rows(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
-    placement = Placement.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
-    classes, (actual, predicted) = encode_together({"y_true": y_true, "y_pred": y_pred}, placement)
-    weights = placement.put_weights(sample_weight, len(actual))
-    return Tally(placement, classes, actual, predicted, weights)
+    location = Location.of(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    classes, (actual, predicted) = encode_together({"y_true": y_true, "y_pred": y_pred}, location)
+    weights = location.put_weights(sample_weight, len(actual))
+    return Tally(location, classes, actual, predicted, weights)
 
 
-def encode_together(
-    labels: Mapping[str, Any], placement: Placement
-) -> tuple[np.ndarray, list[Any]]:
+def encode_together(labels: Mapping[str, Any], location: Location) -> tuple[np.ndarray, list[Any]]:
     """The classes of all the named vectors, and each vector's codes into them."""
     encoded = {name: encode_labels(values, name) for name, values in labels.items()}
     require_same_rows(**{name: codes for name, (_, codes) in encoded.items()})
-    (first, (classes, _)), *others = encoded.items()
-    for name, (own, _) in others:
-        if _kind(own) != _kind(classes):
-            raise ValueError(
-                f"{first} holds {_kind(encoded[first][0])}, {show_labels(encoded[first][0])}, but "
-                f"{name} holds {_kind(own)}, {show_labels(own)}. Give both the same labels."
-            )
-        classes = np.union1d(classes, own)
+    classes = unite_classes({name: own for name, (own, _) in encoded.items()})
     code_type = np.min_scalar_type(-len(classes))
     return classes, [
-        look_up(find_labels(own, classes).astype(code_type), placement.put(codes))
+        look_up(find_labels(own, classes).astype(code_type), location.put(codes))
         for own, codes in encoded.values()
     ]
+
+
+def unite_classes(named: Mapping[str, np.ndarray]) -> np.ndarray:
+    (first, classes), *others = named.items()
+    for name, own in others:
+        if _kind(own) != _kind(classes):
+            raise ValueError(
+                f"{first} holds {_kind(classes)}, {show_labels(named[first])}, but {name} holds "
+                f"{_kind(own)}, {show_labels(own)}. Give both the same labels."
+            )
+        classes = np.union1d(classes, own)
+    return classes
 
 
 def read_label_list(labels: Any) -> np.ndarray:
@@ -105,7 +108,7 @@ def _is_whole_vector(labels: Any) -> bool:
     return labels.dtype.kind in "biu" and labels.dtype != np.uint64
 
 
-def _tally_close_labels(placement: Placement, y_true: Array, y_pred: Array) -> Tally | None:
+def _tally_close_labels(location: Location, y_true: Array, y_pred: Array) -> Tally | None:
     """Count integer labels without encoding them, since each wait for a device outlasts a pass."""
     low, high, between, actual, predicted, both = np.asarray(_survey(y_true, y_pred)).tolist()
     if between == 0:
@@ -120,7 +123,7 @@ def _tally_close_labels(placement: Placement, y_true: Array, y_pred: Array) -> T
         return None
     occurs = table.any(0) | table.any(1)
     classes = labels[occurs].astype(np.result_type(y_true.dtype, y_pred.dtype))
-    return Tally(placement, classes, table=table[occurs][:, occurs])
+    return Tally(location, classes, table=table[occurs][:, occurs])
 
 
 @jax.jit

@@ -10,7 +10,8 @@ from jaxtree.inputs.costs import Costs, Outcomes, read_costs
 from jaxtree.inputs.labels import positive_index
 from jaxtree.kernels.curves import Curve, class_curve, hull_corners, is_distinct, running_sums
 from jaxtree.metrics.costs import decision_costs
-from jaxtree.metrics.placement import evaluate, in_64_bits
+from jaxtree.metrics.location import evaluate
+from jaxtree.metrics.precision import in_64_bits
 from jaxtree.metrics.rates import namespace
 from jaxtree.metrics.scores import drop_weightless, read_scores_to_sort
 
@@ -56,14 +57,14 @@ def best_threshold(
     is_positive = rows.is_class(positive_index(rows.classes, costs.resolve_pos_label(pos_label)))
     scores = rows.scores if rows.scores.dtype.kind == "f" else rows.scores.astype(np.float64)
     if costs.is_per_row:
-        by_row = map(rows.placement.put, outcomes)
+        by_row = map(rows.location.put, outcomes)
         kept = drop_weightless(scores, is_positive, *by_row, rows.weights)
         threshold, cost = evaluate(cheapest_cut, *kept, cap)
     else:
         curve = class_curve(*drop_weightless(scores, is_positive, rows.weights))
         points, cost = _cheapest_points(curve, outcomes, cap)
         threshold = evaluate(_threshold_at, curve.scores, points)
-    return BestThreshold(rows.placement.give(threshold), rows.placement.give(cost))
+    return BestThreshold(rows.location.give(threshold, exact=True), rows.location.give(cost))
 
 
 def cheapest_cut(

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from jax import Array
-from sklearn.utils import _safe_indexing
+from scipy import sparse
 
 from jaxtree.core.routing import Routes
 from jaxtree.core.settings import Targets
@@ -125,11 +127,11 @@ class FoldTrees:
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
-    return (
-        X[rows]
-        if isinstance(X, Array)
-        else _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
-    )
+    if isinstance(X, pd.DataFrame | pa.Table | pa.RecordBatch):
+        return X.take(rows)
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "shape") else np.asarray(X, object)[rows]
 
 
 @jax.jit

@@ -1,5 +1,6 @@
 """Choosing the number of neighbours by cross-validation, from one neighbour search a fold."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import jax
@@ -22,6 +23,7 @@ from jaxtree.search.results import best_attributes, choose, cv_results
 from jaxtree.search.scoring import Scorer, Summed, default_scorer, read_scorers
 
 
+@dataclass(repr=False, eq=False)
 class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
     """A `KNeighborsClassifier` that picks its own k. Ties go to more neighbours.
 
@@ -29,24 +31,14 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
     attributes. Training scores take nine more searches a fold, so they are off by default.
     """
 
-    def __init__(
-        self,
-        n_neighbors: Any = (1, 5, 11, 21),
-        cv: Any = None,
-        scoring: Any = None,
-        costs: Costs | None = None,
-        *,
-        weights: str = "uniform",
-        selection: str = "best",
-        return_train_score: bool = False,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.cv = cv
-        self.scoring = scoring
-        self.costs = costs
-        self.weights = weights
-        self.selection = selection
-        self.return_train_score = return_train_score
+    n_neighbors: Any = (1, 5, 11, 21)
+    cv: Any = None
+    scoring: Any = None
+    costs: Costs | None = None
+    _: KW_ONLY
+    weights: str = "uniform"
+    selection: str = "best"
+    return_train_score: bool = False
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """A k that is larger than some fold's training rows scores NaN, and is not chosen."""
@@ -107,7 +99,7 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
         return plots.plot_search(self, ax=ax)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By `scoring` if that was given, as in `GridSearchCV`; otherwise accuracy."""
+        """By `scoring` if given, as in `GridSearchCV`; otherwise as the best model scores."""
         self._require_fitted()
         return score_as_searched(self, X, y, sample_weight)
 
@@ -140,19 +132,16 @@ def _score_fold(
     model, classes = whole._on_rows(train), whole.classes_
     queries, actual = whole.training_rows_[rows], whole.training_labels_[rows]
     distances, found = map(np.asarray, model._search(queries, min(int(grid.max()), len(train))))
-    labels, tally = (
-        model.training_labels_[found],
-        (actual[:, None] == np.arange(len(classes))) * 1.0,
-    )
+    labels = model.training_labels_[found]
+    tally = (actual[:, None] == np.arange(len(classes))) * 1.0  # each row is a group of its own
     scores = {name: np.full(len(grid), np.nan) for name in scorers}
     for index in np.flatnonzero(grid <= len(train)):
         k = model.n_neighbors = int(grid[index])
         probabilities = vote(labels[:, :k], distances[:, :k], whole.weights, len(classes))
         for name, scorer in scorers.items():
             if isinstance(scorer, Summed):
-                scores[name][index] = scorer.of_rows(
-                    probabilities, tally, tally.sum(0), whole.cost_matrix_
-                )
+                sums = scorer.amounts(probabilities, tally, whole.cost_matrix_).sum(axis=0)
+                scores[name][index] = scorer.finish(sums, tally.sum(axis=0))
             else:
                 scores[name][index] = bind_scorer(scorer, queries, classes[actual], None)(model)
     return scores

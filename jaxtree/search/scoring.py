@@ -1,17 +1,15 @@
 """Scorers that can be added up leaf by leaf, so that one pass scores every pruned tree."""
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
-from sklearn.metrics import get_scorer
 
 from jaxtree.core.labelling import best_class, incurred_costs
 from jaxtree.core.tallies import Moments
-from jaxtree.inputs.labels import positive_index
-from jaxtree.metrics import rates
+from jaxtree.metrics import losses, rates
+from jaxtree.search.model_scores import by_result_name, model_scorer, read_rate
 
 EPSILON = np.finfo(np.float64).eps
 
@@ -24,10 +22,6 @@ class Summed(NamedTuple):
     # From [..., channels] summed over the groups, and the tally of all the rows.
     finish: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-    def of_rows(self, value: np.ndarray, tally: np.ndarray, whole: np.ndarray, costs: Any) -> float:
-        """With each row as a group of its own."""
-        return float(self.finish(self.amounts(value, tally, costs).sum(axis=0), whole))
-
 
 class RowLoss(NamedTuple):
     """Minus the mean of a loss that needs each row's own target."""
@@ -35,7 +29,7 @@ class RowLoss(NamedTuple):
     loss: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-# Anything else is a scikit-learn scorer, which is called on each pruned tree.
+# Anything else is a scorer of fitted models, which is called on each pruned tree.
 Scorer = Any
 
 
@@ -45,16 +39,8 @@ def read_scorers(
     """By the name that `cv_results_` uses. The first one chooses the model."""
     if scoring is None:
         return {"score": default}
-    scoring = sorted(scoring) if isinstance(scoring, set) else scoring
-    if (
-        isinstance(scoring, list | tuple)
-        and scoring
-        and all(isinstance(name, str) for name in scoring)
-    ):
-        scoring = {name: name for name in scoring}
-    if not (isinstance(scoring, Mapping) and scoring):
-        scoring = {"score": scoring}
-    return {name: _read_scorer(scorer, classes, pos_label) for name, scorer in scoring.items()}
+    given = by_result_name(scoring)
+    return {name: _read_scorer(scorer, classes, pos_label) for name, scorer in given.items()}
 
 
 def default_scorer(is_classifier: bool, has_costs: bool, prunes_on_errors: bool) -> Summed:
@@ -68,30 +54,16 @@ def default_scorer(is_classifier: bool, has_costs: bool, prunes_on_errors: bool)
 def _read_scorer(scorer: Any, classes: np.ndarray | None, pos_label: Any) -> Scorer:
     if callable(scorer):
         return scorer
-    if not isinstance(scorer, str):
-        raise ValueError(
-            f"scoring must be a scorer's name, a callable, or a list or dict of those, "
-            f"but is {scorer!r}."
-        )
     if classes is None and scorer in REGRESSION_SCORERS:
         return REGRESSION_SCORERS[scorer]
-    name, _, average = scorer.partition("_")
     if classes is not None and scorer in CLASS_SCORERS:
         return CLASS_SCORERS[scorer]
-    if classes is not None and name in AVERAGED_RATES and average in ("micro", "macro", "weighted"):
-        return _from_counts(functools.partial(AVERAGED_RATES[name], average=average))
-    if classes is not None and scorer in AVERAGED_RATES:
-        if len(classes) != 2:
-            raise ValueError(
-                f"scoring={scorer!r} needs two classes, but y has {len(classes)}. "
-                f"Use '{scorer}_macro'."
-            )
-        positive = positive_index(classes, pos_label)
-        return _from_counts(functools.partial(AVERAGED_RATES[scorer], positive=positive))
-    return get_scorer(scorer)
+    if classes is not None and (rate := read_rate(scorer, classes, pos_label)):
+        return _from_counts(AVERAGED_RATES[rate.name], average=rate.average, positive=rate.positive)
+    return model_scorer(scorer, classes, pos_label)
 
 
-def _from_counts(rate: Callable[..., np.ndarray]) -> Summed:
+def _from_counts(rate: Callable[..., np.ndarray], **options: object) -> Summed:
     def amounts(value: np.ndarray, tally: np.ndarray, costs: Any) -> np.ndarray:
         is_predicted = best_class(value, costs)[:, None] == np.arange(value.shape[1])
         # Counting groups tells a class that is never predicted from one that rounding left over.
@@ -100,9 +72,8 @@ def _from_counts(rate: Callable[..., np.ndarray]) -> Summed:
 
     def finish(sums: np.ndarray, actual: np.ndarray) -> np.ndarray:
         right, predicted, groups = np.split(sums, 3, axis=-1)
-        return rate(
-            right * (groups > 0), predicted * (groups > 0), np.broadcast_to(actual, right.shape)
-        )
+        actual = np.broadcast_to(actual, right.shape)
+        return rate(right * (groups > 0), predicted * (groups > 0), actual, **options)
 
     return Summed(amounts, finish)
 
@@ -113,12 +84,11 @@ def _right_rows(value: np.ndarray, tally: np.ndarray, costs: Any) -> np.ndarray:
 
 def _brier(value: np.ndarray, tally: np.ndarray, _: Any) -> np.ndarray:
     others = tally.sum(1, keepdims=True) - tally
-    total = (tally * np.square(1 - value) + others * np.square(value)).sum(1, keepdims=True)
-    return total / 2 if value.shape[1] <= 2 else total
+    return losses.brier(value, tally, others)[:, None] * losses.brier_scale(value)
 
 
 def _log_loss(value: np.ndarray, tally: np.ndarray, _: Any) -> np.ndarray:
-    return -(tally * np.log(value.clip(EPSILON, 1 - EPSILON))).sum(-1, keepdims=True)
+    return (tally * losses.surprise(value)).sum(-1, keepdims=True)
 
 
 def _squared_error(value: np.ndarray, tally: np.ndarray, _: Any) -> np.ndarray:
@@ -135,8 +105,8 @@ def _mean_squared_error(sums: np.ndarray, tally: np.ndarray) -> np.ndarray:
 
 
 def _r2(sums: np.ndarray, tally: np.ndarray) -> np.ndarray:
-    deviations = Moments.of(tally).squared_deviations
-    return 1 - sums[..., 0] / deviations if deviations > 0 else (sums[..., 0] <= 0) * 1.0
+    weight, _, deviations = Moments.of(tally)
+    return losses.r2((np.maximum(sums[..., 0], 0), 0, deviations, weight), force_finite=True)[0]
 
 
 def _matthews(right: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
@@ -151,10 +121,6 @@ def _jaccard(
 ) -> np.ndarray:
     # F1 is 2 TP / (predicted + actual), so this makes it TP / (predicted + actual - TP).
     return rates.f1(right / 2, predicted - right, actual, **options)
-
-
-def _squared_log_error(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    return np.square(np.log1p(y) - np.log1p(predicted))
 
 
 COST = Summed(lambda value, tally, costs: incurred_costs(value, tally, costs)[:, None], _minus_mean)
@@ -181,7 +147,7 @@ REGRESSION_SCORERS: dict[str, Any] = {
     "neg_mean_absolute_percentage_error": RowLoss(
         lambda y, predicted: np.abs(y - predicted) / np.maximum(np.abs(y), EPSILON)
     ),
-    "neg_mean_squared_log_error": RowLoss(_squared_log_error),
+    "neg_mean_squared_log_error": RowLoss(lambda y, guess: (np.log1p(y) - np.log1p(guess)) ** 2),
     "neg_mean_poisson_deviance": RowLoss(
         lambda y, predicted: 2 * (xlogy(y, y / predicted) - y + predicted)
     ),

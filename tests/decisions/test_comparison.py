@@ -6,7 +6,10 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from jaxtree import KNeighborsClassifier
 from jaxtree.decisions.comparison import compare
 from jaxtree.inputs.costs import Costs
 
@@ -103,3 +106,32 @@ def test_the_positive_class_comes_from_the_call_the_costs_or_a_model():
 def test_bad_input_is_refused(models, costs, message):
     with pytest.raises(ValueError, match=message):
         compare(models, None, [0, 1], costs)
+
+
+@pytest.mark.parametrize("misses", [8.0, np.linspace(1, 20, 300)])
+def test_a_model_without_costs_also_takes_the_cheapest_class(misses):
+    y, guesses = draw()
+    X, labels = guesses.T, np.where(y == 1, "churn", "stay")
+    costs = (Costs.per_row if np.ndim(misses) else Costs.binary)(fn=misses, fp=1)
+    model = LogisticRegression().fit(X, labels)
+    priced = KNeighborsClassifier(costs=Costs.binary(fn=8, fp=1, pos_label="churn"))
+    models = {"plain": model, "priced": make_pipeline(StandardScaler(), priced).fit(X, labels)}
+    table = compare(models, X, labels, costs)
+    assert list(table.index[:-2]) == ["plain", "plain, by cost", "priced"]
+    is_flagged = model.predict_proba(X)[:, 0] > 1 / (1 + misses)
+    expected = np.where(is_flagged, y == 0, misses * y).sum()
+    assert table.error_cost["plain, by cost"] == pytest.approx(expected)
+    assert expected < table.error_cost["plain"]
+    assert "plain, by cost" not in compare(models, X, labels).index
+
+
+def test_the_cheapest_class_may_be_one_that_the_model_never_saw():
+    model = SimpleNamespace(
+        predict=lambda X: [0, 2, 2], predict_proba=lambda X: X, classes_=np.array([0, 2])
+    )
+    X, costs = [[1, 0], [0.5, 0.5], [0, 1]], Costs([[0, 1, 9], [9, 0, 9], [9, 1, 0]])
+    assert compare({"m": model}, X, [0, 1, 2], costs).accuracy["m, by cost"] == 1
+    with pytest.raises(ValueError, match="belongs to an added row"):
+        compare({"m": model, "m, by cost": [0, 0, 0]}, X, [0, 1, 2], costs)
+    with pytest.raises(ValueError, match=r"predict_proba gave shape \(3,\)"):
+        compare({"m": model}, [0, 0.5, 1], [0, 1, 2], costs)

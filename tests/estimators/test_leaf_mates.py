@@ -17,3 +17,15 @@ def test_quantiles_and_weights_come_from_each_rows_leaf(weighted):
         method = "inverted_cdf" if weighted else "linear"
         np.testing.assert_allclose(quantiles, np.quantile(mates, [0, 0.1, 0.5, 1], method=method))
     np.testing.assert_allclose(jt.neighbor_weights(model, X, new, weight) @ y, model.predict(new))
+
+
+@pytest.mark.parametrize("row_count", [1, 12])
+def test_a_leaf_without_given_rows_uses_its_nearest_ancestor_that_has_some(row_count):
+    X, y = numeric_table(0, class_count=0)
+    model = jt.DecisionTreeRegressor(min_samples_leaf=9).fit(X, y)
+    found = jt.leaf_quantiles(model, X[:row_count], y[:row_count], X, [0, 0.3, 1])
+    paths = model.decision_path(X).toarray() > 0
+    for path, quantiles in zip(paths, found, strict=True):
+        deepest = np.flatnonzero(path & paths[:row_count].any(axis=0))[-1]
+        mates = y[:row_count][paths[:row_count, deepest]]
+        np.testing.assert_allclose(quantiles, np.quantile(mates, [0, 0.3, 1]))

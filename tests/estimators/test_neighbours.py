@@ -60,3 +60,11 @@ def test_search_equals_grid_search(scoring):
 def test_columns_without_a_distance_are_refused(column, message):
     with pytest.raises(ValueError, match=message):
         jt.KNeighborsClassifier(1).fit(pd.DataFrame({"x": column}), [0, 1])
+
+
+def test_integers_that_a_distance_would_round_are_refused():
+    small, large = pd.DataFrame({"id": [0, 1]}), pd.DataFrame({"id": [2**60, 2**60 + 1]})
+    with pytest.raises(ValueError, match=r"'id' holds integers past 2\^53"):
+        jt.KNeighborsClassifier(1).fit(large, [0, 1])
+    with pytest.raises(ValueError, match=r"'id' holds integers past 2\^53"):
+        jt.KNeighborsClassifier(1).fit(small, [0, 1]).predict(large.to_numpy())

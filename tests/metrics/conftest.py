@@ -9,13 +9,13 @@ from jaxtree import metrics
 from jaxtree.inputs import labels
 from jaxtree.kernels import totals
 from jaxtree.kernels.backend import Backend
-from jaxtree.metrics import placement
+from jaxtree.metrics import location
 
 
 @pytest.fixture
 def to_device(monkeypatch):
     """Makes JAX arrays, and has them take the accelerator's path although they are on the CPU."""
-    for module in (labels, placement):
+    for module in (labels, location):
         monkeypatch.setattr(module, "is_host_memory", lambda array: False)
     monkeypatch.setattr(totals, "choose_backend", lambda device=None: Backend.XLA)
 
@@ -26,6 +26,12 @@ def to_device(monkeypatch):
             return jax.device_put(values)
 
     return convert
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
 
 
 @pytest.fixture(params=["numpy", "device"])
@@ -48,18 +54,17 @@ def agree(convert):
         arguments = [convert(argument) for argument in arguments]
         if "sample_weight" in options:
             options["sample_weight"] = convert(options["sample_weight"])
-        result, warned = run(getattr(metrics, name), arguments, options)
+        is_jax = any(isinstance(value, jax.Array) for value in [*arguments, *options.values()])
+        with jax.enable_x64(is_jax):
+            result, warned = run(getattr(metrics, name), arguments, options)
         assert warned == should_warn or not warnings_too
         if isinstance(expected, str):
             assert result == expected
             return
         assert jax.tree.structure(result) == jax.tree.structure(expected)
-        is_jax = any(isinstance(value, jax.Array) for value in [*arguments, *options.values()])
         for ours, theirs in zip(jax.tree.leaves(result), jax.tree.leaves(expected), strict=True):
             assert isinstance(ours, jax.Array) == is_jax or isinstance(result, dict)
-            ours = np.asarray(ours)
-            ours = ours.astype(np.int64) if is_jax and ours.dtype == np.int32 else ours
-            np.testing.assert_allclose(ours, theirs, rtol, atol=1e-14, strict=True)
+            np.testing.assert_allclose(np.asarray(ours), theirs, rtol, atol=1e-14, strict=True)
 
     return check
 

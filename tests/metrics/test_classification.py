@@ -118,3 +118,12 @@ def test_bad_input_is_refused(arguments, options, message):
 def test_traced_labels_are_pointed_to_the_array_forms():
     with pytest.raises(TypeError, match=r"metrics\.arrays"):
         jax.jit(metrics.accuracy_score)(jnp.zeros(2), jnp.zeros(2))
+
+
+@pytest.mark.parametrize("weights", [[2**53 + 1, 0, 1], [2**52, 2**52 + 1, 1], [2**70, 1, 1]])
+def test_integer_weights_are_exact_or_refused(weights):
+    labels = [0, 0, 1]
+    with pytest.raises(ValueError, match=r"exact only below 2\^53"):
+        metrics.confusion_matrix(labels, labels, sample_weight=weights)
+    largest = metrics.confusion_matrix(labels, labels, sample_weight=[2**53 - 2, 1, 2**53 - 1])
+    assert largest.tolist() == [[2**53 - 1, 0], [0, 2**53 - 1]]

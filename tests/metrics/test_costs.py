@@ -56,6 +56,7 @@ def test_the_textbook_exercises():
     assert (rates_of(cheap)[0], metrics.error_cost(*cheap, CHURN)) == (0.76, 7800)
 
 
+@pytest.mark.usefixtures("x64")
 def test_scenarios_match_a_sum_over_rows(convert, weights):
     random = np.random.default_rng(0)
     actual, predicted = random.integers(3, size=(2, 200))

@@ -50,6 +50,7 @@ def test_costs_by_row_match_brute_force(convert, is_weighted, cap):
         np.testing.assert_array_equal((scores > float(best.threshold)) * weights, flags * weights)
 
 
+@pytest.mark.usefixtures("x64")
 def test_weights_that_vanish_in_the_sums_lose_no_corner(convert):
     for seed in range(12):
         random, y, scores, _ = draw(3 * seed + 2, False)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,29 +12,18 @@ from jax.sharding import NamedSharding, Sharding
 
 from jaxtree.inputs.labels import is_host_memory, read_array
 from jaxtree.inputs.weights import read_weights
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-def in_64_bits(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    @functools.wraps(function)
-    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with jax.enable_x64(True):
-            return function(*args, **kwargs)
-
-    return call
+from jaxtree.metrics.precision import narrowed
 
 
 @dataclass(frozen=True)
-class Placement:
+class Location:
     """`rows` is None for host memory, and `results` is None where NumPy results are wanted."""
 
     rows: Sharding | None = None
     results: Sharding | None = None
 
     @classmethod
-    def of(cls, **inputs: Any) -> "Placement":
+    def of(cls, **inputs: Any) -> "Location":
         """Follow the JAX input that is spread most widely."""
         arrays = [
             read_array(array, name) for name, array in inputs.items() if isinstance(array, Array)
@@ -48,9 +37,9 @@ class Placement:
         rows = NamedSharding(sharding.mesh, jax.P(*sharding.spec[:1]))
         return cls(None if is_host_memory(leader) else rows, NamedSharding(sharding.mesh, jax.P()))
 
-    def gathered(self) -> "Placement":
+    def gathered(self) -> "Location":
         """With all rows side by side, as sorting needs them."""
-        return self if self.rows is None else Placement(self.results, self.results)
+        return self if self.rows is None else Location(self.results, self.results)
 
     def put(self, array: Any) -> Any:
         if array is None:
@@ -64,11 +53,11 @@ class Placement:
     def put_weights(self, sample_weight: Any, row_count: int) -> Any:
         return self.put(read_weights(sample_weight, row_count))
 
-    def give(self, result: Any) -> Any:
+    def give(self, result: Any, *, exact: bool = False) -> Any:
         """A JAX array for JAX input. Otherwise a NumPy array, or a float for a single number."""
         if self.results is not None:
             result = result if isinstance(result, Array) else np.asarray(result)
-            return jax.device_put(result, self.results)
+            return jax.device_put(narrowed(result, exact=exact), self.results)
         return result if np.ndim(result) else float(result)
 
 
