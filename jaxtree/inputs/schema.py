@@ -120,12 +120,9 @@ def _level_codes(feature: Feature, column: Levels, is_training: bool) -> Numbers
     listed = feature.listed_levels
     places = find_levels(listed, column.distinct)
     if listed and (places < 0).any() and not is_training:
-        fitted, found = (
-            "text" if isinstance(level, str) else "numbers"
-            for level in (listed[-1], column.distinct[0])
-        )
-        if fitted != found and places.max() < 0:
-            raise _other_type(feature, found, fitted)
+        is_text = isinstance(column.distinct[0], str)
+        if places.max() < 0 and all(isinstance(level, str) != is_text for level in listed):
+            raise _other_type(feature, *(("text", "numbers") if is_text else ("numbers", "text")))
         warn_of_new_levels(feature.name, listed, column, places < 0, feature.has_others)
     other = len(feature.levels) if feature.has_others else np.nan
     codes = np.append(np.where(places < 0, other, places + 1), np.nan).astype(np.float32)

@@ -95,6 +95,7 @@ def test_levels_that_are_equal_as_values_match(name, step):
         (pd.cut([9], [0, 60]), pd.cut([9], [0, 60], right=False)),
         (DAYS[:1], INSTANTS[:1]),
         (["1.5"], ["1.50"]),
+        (["2", 1], [2]),
         ([2**24], [2**24 + 1.0]),
     ],
 )
