@@ -2,10 +2,12 @@
 
 import argparse
 import math
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jaxtree.cli.reading import ReadOptions
+from jaxtree.cli.table_file import ReadOptions
 
 
 class UsageError(Exception):
@@ -24,7 +26,7 @@ def build_parser() -> Parser:
     parser = Parser(prog="jaxtree", description="Fit, judge and apply a pruned decision tree.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="{demo,fit,predict}")
 
-    def add_command(name: str, purpose: str) -> Any:
+    def add_command(name: str, purpose: str) -> Parser:
         command = commands.add_parser(name, help=purpose, description=purpose)
         command.add_argument("--traceback", action="store_true", help="show where an error arose")
         return command
@@ -44,18 +46,18 @@ def build_parser() -> Parser:
 
 
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
-    names = ("skip", "na", "decimal", "encoding", "date_format")
-    return ReadOptions(**{name: getattr(arguments, name) for name in names})
+    return ReadOptions(**{name: getattr(arguments, name) for name in ReadOptions._fields})
 
 
-def _add_problem(command: Any) -> None:
+def _add_problem(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("what to learn").add_argument
-    columns = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+    columns: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("--task", choices=["classification", "regression"], help="by default, from the target")
     add("--drop", **columns, help="columns to leave out")
     add("--categorical", **columns, help="columns whose values are labels with no order")
-    add("--max-depth", type=_depth, metavar="N", help="the most splits from the root to a leaf")
+    depth = partial(_whole_number, least=1)
+    add("--max-depth", type=depth, metavar="N", help="the most splits from the root to a leaf")
 
     add = command.add_argument_group("choosing the tree by cost").add_argument
     add("--positive", metavar="LABEL", help="the class to be caught")
@@ -68,32 +70,37 @@ def _add_problem(command: Any) -> None:
     add("--group", metavar="COLUMN", help="keep rows that share this value on one side")
 
 
-def _add_outputs(command: Any) -> None:
+def _add_outputs(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("files to write").add_argument
     add("--save", type=Path, metavar="MODEL", help="the model, for predict or jaxtree.load")
     add("--report", type=Path, metavar="FILE.html", help="one page with the results and plots")
 
 
-def _add_table(command: Any) -> None:
+def _add_table(command: argparse.ArgumentParser) -> None:
     command.add_argument("table", type=Path, metavar="TABLE", help="a CSV or Parquet file")
     add = command.add_argument_group("reading the table").add_argument
-    add("--skip", type=int, default=0, metavar="N", help="lines above the column names")
+    add("--skip", type=_whole_number, default=0, metavar="N", help="lines above the column names")
     add("--na", action="append", default=[], metavar="TEXT", help="marks a gap; may be repeated")
-    add("--decimal", metavar="MARK", help="the decimal mark, '.' or ','")
-    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 (default: utf-8)")
-    add("--date-format", metavar="FORM", help="such as '%%d/%%m/%%Y'; ISO dates need none")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, '.' or ','")
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="such as cp1252")
+    add("--date-format", metavar="FORM", help="such as '%%d/%%m/%%Y', where it is in doubt")
 
 
 def _cost(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if math.isfinite(cost := float(text)):
             return cost
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a plain, finite number such as 400 or 0.5")
 
 
-def _depth(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+def _whole_number(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
     return int(text)
+
+
+def _encoding(name: str) -> str:
+    with suppress(LookupError):
+        "".encode(name)
+        return name
+    raise argparse.ArgumentTypeError(f"{name!r} is unknown. Try utf-8, cp1252 or utf-16")

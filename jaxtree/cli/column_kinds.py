@@ -1,243 +1,167 @@
 """Which kind each column of a file is read as. Every value is checked before any is converted."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
 import pyarrow as pa
 
-from jaxtree.cli.sources import SKIP_ADVICE, ReadOptions, Source, literal
+from jaxtree.cli.spellings import as_digits, as_moments, as_number, literal, matches
+from jaxtree.cli.table_file import TableFile
+from jaxtree.inputs.schema import FEWEST_MISREAD_VALUES
 
-# The first of these that fits every value is used, so 0.4 is not rounded in a column of integers.
-READINGS = {
-    "number": ("number",),
-    "integer": ("integer", "number"),
-    "boolean": ("boolean",),
-    "text": ("text",),
-    "date": ("date", "datetime"),
-    "datetime": ("datetime",),
-}
-SNIFFED_READINGS = {
-    "BIGINT": ("integer", "number", "text"),
-    "DOUBLE": ("number", "text"),
-    "VARCHAR": ("date", "datetime", "text"),
-}
+# An "integer" with fractions is read as a number, and a "date" with times as a datetime, so nothing
+# is rounded.
+Reading = Literal["integer", "number", "boolean", "date", "datetime", "text"]
 
-GAP_WORDS = r"\s*(NA|#?N/A|n/a|NULL|null|NaN|nan|<NA>|\\N)\s*"
-# Among numbers only: blanks, bare punctuation such as ? or -, and spreadsheet errors.
-GAP_SIGNS = r"[^\pL\pN]+|#[A-Z/0]+[!?]|None|none|missing"
-THOUSANDS_SPACES = r"\x{a0}\x{202f}"
-MARKED_NUMBER = rf"\s*[-+]?[\d.,{THOUSANDS_SPACES}]*\d([eE][-+]?\d+)?\s*"
-ISO_DATE = r"^\s*\d{4}[-/]\d\d?[-/]\d"
-LOCAL_DATE = (
-    r"(?i)\s*(\d{1,4}[-/. ]+(\d\d?|MONTH)|MONTH \d\d?)[-/., ]+(\d\d|\d{4})([ ,T]+\d\d?:\d\d.*)?\s*"
+GAP_WORDS = r"NA|#?N/A|n/a|NULL|null|NaN|nan|<NA>|\\N|#[A-Z/0]+[!?]"
+GAP_OR_ZERO = r"[^\pL\pN]+|None|none|missing"
+NUMBER_LIKE = r"[-+]?[\d.,]*\d([eE][-+]?\d+)?"
+DATE_LIKE = (
+    r"(?i)(\d{1,4}[-/. ]+(\d\d?|MONTH)|MONTH \d\d?)[-/., ]+(\d\d|\d{4})([ ,T]+\d\d?:\d\d.*)?"
 ).replace("MONTH", "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
-
-
-@dataclass(frozen=True)
-class _Column:
-    name: str
-    value: str  # SQL for its text, with gaps as NULL
-    readings: tuple[str, ...]
-    is_guessed: bool
+FORMAT_ADVICE = "--date-format, such as '%d/%m/%Y' or '%m/%d/%Y'"
 
 
 def kind_of(stored: pa.DataType) -> str:
-    """One of `READINGS`, or Arrow's name for any other type."""
-    if pa.types.is_floating(stored) or pa.types.is_decimal(stored):
-        return "number"
-    if pa.types.is_string(stored) or pa.types.is_large_string(stored):
-        return "text"
+    """A `Reading`, or Arrow's name for any other type."""
     tests = {
-        "integer": pa.types.is_integer,
-        "boolean": pa.types.is_boolean,
-        "date": pa.types.is_date,
-        "datetime": pa.types.is_timestamp,
+        "number": pa.types.is_floating(stored) or pa.types.is_decimal(stored),
+        "text": pa.types.is_string(stored) or pa.types.is_large_string(stored),
+        "integer": pa.types.is_integer(stored),
+        "boolean": pa.types.is_boolean(stored),
+        "date": pa.types.is_date(stored),
+        "datetime": pa.types.is_timestamp(stored),
     }
-    return next((kind for kind, test in tests.items() if test(stored)), str(stored))
+    return next((kind for kind, fits in tests.items() if fits), str(stored))
 
 
-def select_columns(
-    source: Source, options: ReadOptions, types: Mapping[str, str], *, others: bool
-) -> dict[str, str]:
-    """Name -> SQL for the columns in `types`, and for the rest if `others`, in the file's order."""
-    _check_types(source, types)
-    wanted = {
-        column: name for column, name in source.names.items() if name in types or (name and others)
-    }
-    stored = source.connection.sql(f"FROM {source.rows} LIMIT 0").to_arrow_table().schema
-    selected, columns = {}, {}
-    for column, name in wanted.items():
-        stored_type = stored.field(column).type
-        stored_kind = kind_of(stored_type)
-        kind = types.get(name, stored_kind)
-        is_guessed = name not in types and source.sniffed_rows is not None
-        if stored_kind != "text" and stored_kind in READINGS.get(kind, (kind,)):
-            selected[name] = f"{column}::DOUBLE" if pa.types.is_decimal(stored_type) else column
-        else:
-            value = f"{column}::VARCHAR"
-            if options.na:
-                markers = ", ".join(map(literal, options.na))
-                value = f"CASE WHEN {value} NOT IN ({markers}) THEN {value} END"
-            columns[column] = _Column(name, value, READINGS[kind], is_guessed)
+class FileColumn:
+    """In SQL, `text` is a cell as written, and `value` is the same without spaces or gap words."""
 
-    _refuse_unnamed_values(source)
-    if any(column.is_guessed for column in columns.values()):
-        columns = _with_sniffed_readings(source, columns)
-    # Parquet's own numbers and dates become text in the standard forms.
-    if source.sniffed_rows is None:
-        options = ReadOptions(na=options.na)
-    questions = [_questions(column, options) for column in columns.values()]
-    for asked, answers in zip(columns.values(), _ask(source, questions), strict=True):
-        selected[asked.name] = _convert(asked.value, _choose(asked, answers, options), options)
-    return {name: selected[name] for name in wanted.values()}
+    def __init__(self, file: TableFile, name: str) -> None:
+        self.file, self.name, self.stored = file, name, file.columns[name]
+        self.kind = kind_of(file.stored_types.get(name, pa.string()))
+        self.text = text = f"{self.stored}::VARCHAR"
+        if markers := ", ".join(map(literal, file.options.na)):
+            self.text = f"if({text} IN ({markers}) OR trim({text}) IN ({markers}), NULL, {text})"
+        keeps_words = "" in file.options.na or (file.is_parquet and self.kind == "text")
+        is_gap = matches(f"trim({text})", r"\s*" if keeps_words else rf"\s*|{GAP_WORDS}")
+        self.value = f"if({is_gap}, NULL, trim({self.text}))"
 
+    def read_as(self, reading: Reading) -> str:
+        if reading == "text":
+            return self.text
+        if reading == self.kind:
+            return self.as_stored()
+        if reading in ("date", "datetime"):
+            return self._moments(may_be_dates=reading == "date")
+        if reading == "boolean":
+            return self._checked(f"TRY_CAST({self.value} AS BOOLEAN)", "booleans", "")
+        number = self._checked(self._number(), "numbers", ", or check --decimal")
+        whole = f"TRY_CAST({as_digits(self.value, self.file.decimal_mark)} AS BIGINT)"
+        is_whole = reading == "integer" and not self._first(f"{whole} IS DISTINCT FROM {number}")
+        return whole if is_whole else number
 
-def _check_types(source: Source, types: Mapping[str, str]) -> None:
-    names = dict.fromkeys(filter(None, source.names.values()))
-    for name, kind in types.items():
-        if kind not in READINGS:
-            raise ValueError(f"Column {name!r} cannot be {kind!r}: use one of {list(READINGS)}.")
-        if name not in names:
-            shown = ", ".join(map(repr, list(names)[:8])) + (", ..." if len(names) > 8 else "")
-            advice = f" {SKIP_ADVICE}" if source.sniffed_rows else ""
-            raise ValueError(f"The table has no column {name!r}, only {shown}.{advice}")
+    def as_stored(self) -> str:
+        if pa.types.is_decimal(self.file.stored_types[self.name]):
+            return f"{self.stored}::DOUBLE"
+        return self.text if self.kind == "text" else self.stored
 
+    def guess(self, sniffed: str, is_level: bool) -> str:
+        """Dates that are levels stay text, as a model keeps them."""
+        if sniffed != "VARCHAR" and not self._misfit(self._number()) and not self._are_marks():
+            return self.read_as("integer" if sniffed == "BIGINT" else "number")
+        if not is_level:
+            is_date = f"{matches(self.value, DATE_LIKE)} OR {self._readings()[0]} IS NOT NULL"
+            share = self.file.total(f"avg(({is_date})::INTEGER)", f"{self.value} IS NOT NULL")
+            keeps_text = self.file.options.date_format == "" and self._misfit(self._readings()[0])
+            if share > 0.5 and not keeps_text:
+                return self._moments(may_be_dates=True)
+            self._refuse_doubtful_numbers()
+        return f"nullif(nfc_normalize(trim({self.text})), '')"
 
-def _refuse_unnamed_values(source: Source) -> None:
-    """A title such as `Report,,,` leaves columns unnamed. So do spare delimiters, harmlessly."""
-    unnamed = {
-        str(position): f"any_value(nullif(trim({column}), ''))"
-        for position, (column, name) in enumerate(source.names.items(), start=1)
-        if not name
-    }
-    for position, value in _ask(source, [unnamed])[0].items() if unnamed else ():
-        if value is not None:
+    def refuse_stray_words(self) -> None:
+        """The estimators would too, but they cannot name a word that is in a held-out row."""
+        number = as_number(self.value, self.file.decimal_mark)
+        numbers, values = (
+            self.file.total(f"count(DISTINCT {own})") for own in (number, self.value)
+        )
+        if numbers >= max(FEWEST_MISREAD_VALUES, 0.9 * values):
+            self._checked(number, "numbers", f", or --categorical {self.name!r}")
+
+    def _are_marks(self) -> bool:
+        """Among single digits, 2- is a grade and (1) a label, rather than negative numbers."""
+        is_long = self._first(matches(self.value, r".*\d.*\d.*"))
+        return not is_long and bool(self._first(matches(self.value, ".*[-)]")))
+
+    def _first(self, condition: str) -> str | None:
+        return self.file.first(self.value, condition)
+
+    def _misfit(self, reading: str) -> str | None:
+        return self._first(f"{reading} IS NULL")
+
+    def _checked(self, reading: str, kind: str, advice: str) -> str:
+        if value := self._misfit(reading):
             raise ValueError(
-                f"Column {position} holds {value!r} but has no name in the line that starts with "
-                f"{source.names['c0']!r}. {SKIP_ADVICE} Otherwise, name the column."
+                f"Column {self.name!r} must hold {kind}, but holds {value!r}. "
+                f"Pass --na {value!r} if that marks a gap{advice}."
+            )
+        return reading
+
+    def _number(self) -> str:
+        number, sign = as_number(self.value, self.file.decimal_mark), self.file.doubtful_mark
+        if sign and (value := self._first(f"contains({self.value}, '{sign}') AND {number} <> 0")):
+            raise ValueError(
+                f"Column {self.name!r} holds numbers such as {value!r}, whose decimal mark is in "
+                "doubt. Pass --decimal ',' or --decimal '.'."
+            )
+        return number
+
+    def _readings(self) -> list[str]:
+        return as_moments(self.value, self.file.options.date_format)
+
+    def _moments(self, may_be_dates: bool) -> str:
+        iso, *local = self._readings()
+        rivals = local if local and self._misfit(iso) else [iso]
+        moment, *others = sorted(rivals, key=lambda rival: -self.file.total(f"count({rival})"))
+        self._checked(moment, "dates", f", or {FORMAT_ADVICE} ('' keeps them as text)")
+        for other in others:
+            if not self._misfit(other) and (value := self._first(f"{moment} <> {other}")):
+                raise ValueError(
+                    f"Column {self.name!r} holds dates such as {value!r}, and none shows whether "
+                    f"the day or the month comes first. Pass {FORMAT_ADVICE}."
+                )
+        are_dates = may_be_dates and not self._first(f"{moment} <> {moment}::DATE")
+        return f"{moment}::DATE" if are_dates else moment
+
+    def _refuse_doubtful_numbers(self) -> None:
+        """Left as text, they would silently become a set of categories."""
+        options, number = self.file.options, as_number(self.value, self.file.decimal_mark)
+        is_number, is_sign = matches(self.value, NUMBER_LIKE), matches(self.value, GAP_OR_ZERO)
+        is_number = f"({is_number} OR {number} IS NOT NULL)"
+        if self._first(f"NOT ({is_number} OR {is_sign})") or not self._first(is_number):
+            return
+        if "" not in options.na and (sign := self._first(is_sign)):
+            raise ValueError(
+                f"Column {self.name!r} holds {sign!r} among numbers. Pass --na {sign!r} if that "
+                "marks a gap, or --na '' to keep it as text."
+            )
+        has_mark = matches(self.value, r".*,.*|[^.]*\.[^.]*")  # 1.2.3 is a version
+        odd = self._first(f"{is_number} AND {has_mark} AND {number} IS NULL")
+        if odd and options.decimal != ".":
+            raise ValueError(
+                f"Column {self.name!r} holds numbers such as {odd!r}, but the file's decimal mark "
+                f"is taken to be {self.file.decimal_mark!r}. Pass --decimal with the right one "
+                "('.' keeps commas as text), or write all numbers alike."
             )
 
 
-def _with_sniffed_readings(source: Source, columns: dict[str, _Column]) -> dict[str, _Column]:
-    # Reading every row first reports a bad line by number, which the sniffer would not.
-    _ask(source, [{"rows": "count(*)"}])
-    found = source.connection.sql(f"DESCRIBE FROM {source.sniffed_rows}").fetchall()
-    sniffed = {column: row[1] for column, row in zip(source.names, found, strict=False)}
-    return {
-        key: _Column(column.name, column.value, SNIFFED_READINGS[sniffed[key]], is_guessed=True)
-        if column.is_guessed
-        else column
-        for key, column in columns.items()
-    }
-
-
-def _ask(source: Source, questions: list[dict[str, str]]) -> list[dict[str, Any]]:
-    """Answer groups of named SQL aggregates in one pass over the file."""
-    aggregates = ["count(*)", *(sql for group in questions for sql in group.values())]
-    row = source.connection.sql(f"SELECT {', '.join(aggregates)} FROM {source.rows}").fetchall()[0]
-    if not row[0]:
-        raise ValueError("The table has column names but no rows.")
-    answers = iter(row[1:])
-    return [{key: next(answers) for key in group} for group in questions]
-
-
-def _convert(value: str, kind: str, options: ReadOptions) -> str:
-    """SQL that reads text as `kind`, and gives NULL where it cannot."""
-    # Beside a decimal comma, a point groups thousands and must not pass for the decimal mark.
-    digits = f"translate({value}, ',.', '.!')" if options.decimal == "," else value
-    number = f"TRY_CAST({digits} AS DOUBLE)"
-    moment = f"CASE WHEN {_matches(value, ISO_DATE)} THEN TRY_CAST({value} AS TIMESTAMPTZ) END"
-    if options.date_format:
-        parsed = f"try_strptime({value}, {literal(options.date_format)})::TIMESTAMPTZ"
-        # %Y would take 01/02/24 to be in the first century.
-        moment = f"CASE WHEN year({parsed}) >= 100 THEN {parsed} ELSE {moment} END"
-    moment = f"({moment})::TIMESTAMP"
-    return {
-        "number": number,
-        "integer": f"CASE WHEN {number} = floor({number}) THEN TRY_CAST({digits} AS BIGINT) END",
-        "boolean": f"TRY_CAST(trim({value}) AS BOOLEAN)",
-        "text": value,
-        "date": f"CASE WHEN {moment} = {moment}::DATE THEN {moment}::DATE END",
-        "datetime": moment,
-    }[kind]
-
-
-def _matches(value: str, pattern: str) -> str:
-    return f"regexp_matches({value}, {literal(f'(?:{pattern})')})"
-
-
-def _questions(column: _Column, options: ReadOptions) -> dict[str, str]:
-    """For each reading, a value that it fails on; for text, signs that it is something else."""
-    value = column.value
-
-    def example(condition: str) -> str:
-        # A FILTER clause on each aggregate takes time quadratic in the number of columns.
-        return f"any_value(CASE WHEN {condition} THEN {value} END)"
-
-    def fits(pattern: str) -> str:
-        return f"regexp_full_match({value}, {literal(pattern)})"
-
-    questions = {
-        kind: example(f"({_convert(value, kind, options)}) IS NULL")
-        for kind in column.readings
-        if kind != "text"
-    }
-    if column.is_guessed and "date" in column.readings:
-        other_mark = f"[{'.' if options.decimal == ',' else ','}{THOUSANDS_SPACES}]"
-        number = fits(MARKED_NUMBER)
-        questions |= {
-            "count": f"count({value})",
-            "gap word": example(fits(GAP_WORDS)),
-            "gap sign": example(fits(GAP_SIGNS)),
-            "all numbers": f"bool_or({number}) AND bool_and({number} OR {fits(GAP_SIGNS)})",
-            "other mark": example(_matches(value, other_mark)),
-            "share of dates": f"avg({fits(LOCAL_DATE)}::INTEGER)",
-        }
-    return questions
-
-
-def _choose(column: _Column, answers: dict[str, Any], options: ReadOptions) -> str:
-    if answers.get("count") == 0:
-        return "text"
-    kind = next((kind for kind in column.readings if answers.get(kind) is None), None)
-    if kind is None:
-        raise _wrong_kind(column.name, column.readings[-1], answers[column.readings[-1]])
-    if kind == "text" and "count" in answers:
-        _refuse_doubtful_text(column.name, answers, options)
-    return kind
-
-
-def _wrong_kind(name: str, kind: str, value: str) -> ValueError:
-    advice = {
-        "number": ", or --decimal if its decimal mark differs",
-        "datetime": ", or --date-format with its form, such as '%d/%m/%Y'",
-    }.get(kind, "")
-    return ValueError(
-        f"Column {name!r} must hold {kind}s, but holds {value!r}. "
-        f"Pass --na {value!r} if that marks a gap{advice}."
-    )
-
-
-def _refuse_doubtful_text(name: str, answers: dict[str, Any], options: ReadOptions) -> None:
-    """Left as text, each of these would silently become a set of categories."""
-    word = answers["gap word"] or (answers["all numbers"] and answers["gap sign"])
-    if word and "" not in options.na:
-        raise ValueError(
-            f"Column {name!r} holds {word!r}. Pass --na {word!r} if that marks a gap, "
-            "or --na '' to keep it as text."
-        )
-    if answers["share of dates"] > 0.5:
-        if options.date_format == "":
-            return
-        raise ValueError(
-            f"Column {name!r} holds dates, but {answers['datetime']!r} is not in the form "
-            f"{options.date_format or '%Y-%m-%d'}. Pass --date-format, such as '%d/%m/%Y' or "
-            "'%m/%d/%Y' ('' keeps them as text), or --na if that marks a gap."
-        )
-    if answers["all numbers"] and (number := answers["other mark"]) and options.decimal != ".":
-        fix = "Leave out --decimal" if options.decimal else "Pass --decimal ','"
-        raise ValueError(
-            f"Column {name!r} holds numbers such as {number!r}. {fix} if that is their decimal "
-            "mark, save them without thousands separators, or pass --decimal '.' to keep the text."
-        )
+def guess_columns(file: TableFile, names: Sequence[str], levels: Sequence[str]) -> dict[str, str]:
+    """SQL for each column as the kind that it holds. `levels` are declared to be categories."""
+    columns = [FileColumn(file, name) for name in names]
+    if file.is_parquet:
+        dates = [own for own in columns if own.name in levels and own.kind.startswith("date")]
+        return {own.name: own.text if own in dates else own.as_stored() for own in columns}
+    sniffed = file.sniff_types([as_digits(own.value, file.decimal_mark) for own in columns])
+    pairs = zip(columns, sniffed, strict=True)
+    return {own.name: own.guess(found, is_level=own.name in levels) for own, found in pairs}

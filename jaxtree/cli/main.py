@@ -1,6 +1,7 @@
 """The entry point of the `jaxtree` command."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 
 from jaxtree.cli.arguments import UsageError, build_parser
@@ -19,7 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         return _fail(str(error), 2)
     try:
-        with compilation_cache():
+        with compilation_cache(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"jaxtree: {message}", sys.stderr)
             COMMANDS[arguments.command](arguments)
     except KeyboardInterrupt:
         return _fail("Interrupted.", 130)

@@ -6,8 +6,6 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-MOST_NAMES_SHOWN = 8
-
 # The library's advice names Python arguments.
 REWORDINGS = {
     r"Convert it, for example with pandas.*categorical_features=\[(.*)\]\.$": (
@@ -47,10 +45,10 @@ def explain(error: Exception) -> str:
     return message
 
 
-def show_names(names: Iterable[object]) -> str:
+def show_names(names: Iterable[object], most: int = 8) -> str:
     names = list(names)
-    more = f" and {len(names) - MOST_NAMES_SHOWN:,} more" * (len(names) > MOST_NAMES_SHOWN)
-    return ", ".join(map(repr, names[:MOST_NAMES_SHOWN])) + more
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(repr, names[:most])) + more
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -2,41 +2,53 @@
 
 import unicodedata
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
 from jaxtree.cli.cells import reject_infinities
+from jaxtree.cli.column_kinds import FileColumn, Reading
+from jaxtree.cli.header import SKIP_ADVICE, match_name
 from jaxtree.cli.messages import count, show_names
-from jaxtree.cli.reading import ReadOptions, read_pieces_with_text
-from jaxtree.cli.sources import SKIP_ADVICE
+from jaxtree.cli.table_file import TableFile
+from jaxtree.inputs.levels import OTHER, Level
 from jaxtree.inputs.schema import Feature, Schema
 
-LEVEL_READINGS = {bool: "boolean", int: "integer", float: "number", str: "text"}
+LEVEL_READINGS: dict[type, Reading] = {
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "text",
+}
 
 
 def read_for_model(
-    schema: Schema, path: Path, names: list[str], options: ReadOptions, rows: int
-) -> Iterator[tuple[pd.DataFrame, pa.Table]]:
-    """Pieces of the model's columns, each with all of the file's columns, `names`, as text."""
-    features = dict(zip(_names_in_file(schema, names), schema.features, strict=True))
-    types = {name: _reading(feature) for name, feature in features.items()}
-    rows_before = 0
-    for typed, text in read_pieces_with_text(path, options, types, rows):
-        reject_infinities(typed, rows_before)
-        rows_before += text.num_rows
-        columns = {own.name: _as_fitted(own, typed[name]) for name, own in features.items()}
-        yield pd.DataFrame(columns, copy=False), text
+    schema: Schema, file: TableFile, piece_rows: int
+) -> Iterator[tuple[pd.DataFrame, list[pa.ChunkedArray]]]:
+    """Pieces of the model's columns, each with all of the file's columns as their own text."""
+    names = _names_in_file(schema, list(file.columns))
+    typed = []
+    for own, name in zip(schema.features, names, strict=True):
+        cells = FileColumn(file, name)
+        typed.append(cells.value if own.kind == "duration" else cells.read_as(_reading(own)))
+    text = [f"{column}::VARCHAR" for column in file.columns.values()]
+    for batch in file.select(["rowid + 1", *typed, *text]).to_arrow_reader(piece_rows):
+        rows, *columns = pa.table(batch).columns
+        reject_infinities(pa.table(columns[: len(names)], names), rows)
+        pairs = zip(schema.features, columns, strict=False)
+        features = {own.name: _as_fitted(own, column) for own, column in pairs}
+        yield pd.DataFrame(features, copy=False), columns[len(names) :]
 
 
 def _names_in_file(schema: Schema, names: list[str]) -> list[str]:
-    present = set(names)
-    missing = [name for name in schema.names if name not in present]
+    own = set(schema.names)
+    present, spare = set(names), [name for name in names if name not in own]
+    found = {name: name if name in present else match_name(name, spare) for name in schema.names}
+    missing = [name for name, match in found.items() if match is None]
     if not missing:
-        return schema.names
+        return list(filter(None, found.values()))
     if schema.is_named:
         advice = f" It has {show_names(names)}. {SKIP_ADVICE}" * (missing == schema.names)
         raise ValueError(
@@ -50,16 +62,17 @@ def _names_in_file(schema: Schema, names: list[str]) -> list[str]:
     return names
 
 
-def _reading(feature: Feature) -> str:
-    if feature.kind != "category":
-        return "text" if feature.kind == "duration" else feature.kind
-    readings = {LEVEL_READINGS[type(level)] for level in feature.levels}
+def _reading(feature: Feature) -> Reading:
+    match feature.kind:
+        case "number" | "integer" | "boolean" | "date" | "datetime":
+            return feature.kind
+    readings = {LEVEL_READINGS[type(level)] for level in feature.levels if level != OTHER}
     if readings == {"integer", "number"}:
         return "number"
     return readings.pop() if len(readings) == 1 else "text"
 
 
-def _as_fitted(feature: Feature, column: pa.ChunkedArray) -> Any:
+def _as_fitted(feature: Feature, column: pa.ChunkedArray) -> pd.Series | ExtensionArray:
     if feature.kind == "datetime":
         # Both hold UTC where there is a zone, so only the mark differs.
         column = column.cast(pa.timestamp(column.type.unit, feature.time_zone and "UTC"))
@@ -70,10 +83,10 @@ def _as_fitted(feature: Feature, column: pa.ChunkedArray) -> Any:
     return pd.arrays.ArrowExtensionArray(column)
 
 
-def _as_levels(levels: tuple[Any, ...], column: pa.ChunkedArray) -> pd.Categorical:
+def _as_levels(levels: tuple[Level, ...], column: pa.ChunkedArray) -> pd.Categorical:
     """Text that is no level exactly is matched to one that looks the same."""
     exact = {str(level): level for level in levels}
-    alike = {_look(text): level for text, level in exact.items()}
+    alike = {"": None} | {_look(text): level for text, level in exact.items()}
     codes, distinct = pd.factorize(column.to_pandas())
     found = (exact[text] if text in exact else alike.get(_look(text), text) for text in distinct)
     places, matched = pd.factorize(np.fromiter(found, object))
@@ -81,7 +94,7 @@ def _as_levels(levels: tuple[Any, ...], column: pa.ChunkedArray) -> pd.Categoric
 
 
 def _look(text: str) -> str:
-    text = unicodedata.normalize("NFC", text.strip())
+    text = unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
     # Python, R and Parquet each spell these in their own way.
     return text.lower() if text.lower() in ("true", "false") else text
 

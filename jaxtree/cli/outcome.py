@@ -26,8 +26,8 @@ def solve(problem: Problem, max_depth: int | None = None) -> Outcome:
     settings: dict[str, Any] = {"cv": holdout.cv, "max_depth": max_depth}
     if problem.categorical:
         settings["categorical_features"] = list(problem.categorical)
-    if target.costs is not None:  # pruning on impurity would keep splits that change no decision
-        settings |= {"costs": target.costs, "prune_criterion": "error"}
+    if target.costs is not None:
+        settings["costs"] = target.costs
     kind: Any = DecisionTreeRegressorCV if target.classes is None else DecisionTreeClassifierCV
     search = kind(**settings)
     known = target.values[holdout.train]

@@ -1,10 +1,10 @@
 """`jaxtree predict`, a piece of the table at a time."""
 
+import warnings
 from argparse import Namespace
 from collections import Counter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,8 +14,8 @@ from jaxtree.cli.arguments import read_options
 from jaxtree.cli.destinations import check_destinations
 from jaxtree.cli.messages import count, say
 from jaxtree.cli.model_columns import read_for_model
-from jaxtree.cli.reading import column_names
-from jaxtree.cli.sources import PARQUET_SUFFIXES
+from jaxtree.cli.table_file import PARQUET_SUFFIXES, open_table
+from jaxtree.cli.totals import without_totals
 from jaxtree.estimators.deciding import decide
 from jaxtree.inputs.schema import Feature
 from jaxtree.storage import load
@@ -35,23 +35,27 @@ def run_predict(arguments: Namespace) -> None:
     model = load(arguments.model)
     model = getattr(model, "best_estimator_", model)
 
-    names, added = column_names(arguments.table, options), _added_names(model)
-    if taken := [name for name in added if name in names]:
-        raise ValueError(f"The table already has a column {taken[0]!r}. Rename or remove it.")
-    header = _as_text(pa.array([*names, *added])).to_pylist()
-    rows, watched = max(1, PIECE_CELLS // len(header)), _categories_in_use(model)
+    watched = [feature for feature in model.schema_.features if feature.levels]
     row_count, unknown = 0, Counter[str]()
-    with write_atomically(output) as file:
-        for features, text in read_for_model(model.schema_, arguments.table, names, options, rows):
-            piece = pa.table([*map(_as_text, text.columns), *_predictions(model, features)], header)
-            csv.write_csv(piece, file, csv.WriteOptions(include_header=row_count == 0))
-            row_count += piece.num_rows
-            unknown.update({own.name: _count_unknown(own, features[own.name]) for own in watched})
-    say(f"Wrote {count(row_count, 'row')} with predictions to {output}")
+    with open_table(arguments.table, options, model.schema_.names) as file:
+        file, added = without_totals(file), _added_names(model)
+        if taken := [name for name in added if name in file.columns]:
+            raise ValueError(f"The table already has a column {taken[0]!r}. Rename or remove it.")
+        header = _as_text(pa.array([*file.columns, *added])).to_pylist()
+        pieces = read_for_model(model.schema_, file, max(1, PIECE_CELLS // len(header)))
+        with write_atomically(output) as out, warnings.catch_warnings():
+            # The library would warn once a piece. The note below counts the whole table.
+            warnings.filterwarnings("ignore", "Column .* holds levels that the model does not know")
+            for features, text in pieces:
+                piece = pa.table([*map(_as_text, text), *_predictions(model, features)], header)
+                csv.write_csv(piece, out, csv.WriteOptions(include_header=row_count == 0))
+                row_count += piece.num_rows
+                unknown.update(
+                    {own.name: _count_unknown(own, features[own.name]) for own in watched}
+                )
+    say("\n".join([*file.notes, f"Wrote {count(row_count, 'row')} with predictions to {output}"]))
     for name, number in (+unknown).items():
-        say(
-            f"Note: {name!r} has a new or very rare level in {count(number, 'row')}, read as a gap."
-        )
+        say(f"Note: {name!r} has a level that the model does not know in {count(number, 'row')}.")
 
 
 def _added_names(model: Any) -> list[str]:
@@ -74,12 +78,6 @@ def _as_text(cells: Any) -> Any:
         return cells
     is_formula = pc.and_not(is_formula, pc.match_substring_regex(cells, SIGNED_NUMBER))
     return pc.if_else(is_formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
-
-
-def _categories_in_use(model: Any) -> list[Feature]:
-    tree = getattr(model, "tree_", None)
-    used = [] if tree is None else np.unique(tree.feature[tree.is_split]).tolist()
-    return [feature for index in used if (feature := model.schema_.features[index]).levels]
 
 
 def _count_unknown(feature: Feature, column: pd.Series) -> int:

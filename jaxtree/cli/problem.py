@@ -11,19 +11,21 @@ import pyarrow as pa
 from jaxtree.cli import holdout
 from jaxtree.cli.arguments import read_options
 from jaxtree.cli.cells import reject_gaps, reject_infinities
-from jaxtree.cli.column_kinds import kind_of
-from jaxtree.cli.messages import show_names
-from jaxtree.cli.reading import column_names, describe_table, read_table
-from jaxtree.cli.sources import SKIP_ADVICE
+from jaxtree.cli.column_kinds import FileColumn, Reading, guess_columns, kind_of
+from jaxtree.cli.header import SKIP_ADVICE, match_name
+from jaxtree.cli.messages import count, show_names
+from jaxtree.cli.table_file import TableFile, open_table
 from jaxtree.cli.target import Target, read_target
+from jaxtree.cli.totals import without_totals
 
 # Row labels that pandas or R saved. In a sorted table they give the target away.
 SAVED_INDEX = r"column0|Unnamed: 0(\.\d+)?|__index_level_\d+__"
 FEWEST_ROWS_OF_A_COUNTER = 50
+MOST_NAMES_OF_A_KIND = 30
 
 
 class Problem(NamedTuple):
-    source: str
+    title: str
     features: pa.Table
     target: Target
     holdout: holdout.Holdout
@@ -32,18 +34,19 @@ class Problem(NamedTuple):
 
 
 def read_problem(arguments: Namespace) -> Problem:
-    names = column_names(arguments.table, read_options(arguments))
-    flags = _flags_by_column(arguments, names)
-    indexes = [name for name in names if re.fullmatch(SAVED_INDEX, name) and name not in flags]
-    dropped = [name for name in names if flags.get(name) == "--drop" or name in indexes]
-    categorical = tuple(name for name in names if flags.get(name) == "--categorical")
-    features = [name for name in names if name in categorical or name not in (*flags, *indexes)]
-    if not features:
-        raise ValueError("No column is left to predict from, beside the target and those left out.")
+    with open_table(arguments.table, read_options(arguments), [arguments.target]) as file:
+        names = list(file.columns)
+        arguments = _as_the_file_spells(arguments, names)
+        flags = _flags_by_column(arguments)
+        indexes = [name for name in names if re.fullmatch(SAVED_INDEX, name) and name not in flags]
+        used = [name for name in names if flags.get(name) != "--drop" and name not in indexes]
+        features = [name for name in used if flags.get(name) in (None, "--categorical")]
+        if not features:
+            raise ValueError("No column is left to predict from.")
+        table, rows, passed_over = _read(file, used, arguments)
 
-    table = _read(arguments, dropped, categorical)
-    reject_infinities(table)
-    notes = [describe_table(table)]
+    reject_infinities(table, rows)
+    notes = [_describe(table), *passed_over]
     if left_out := [name for name in names if flags.get(name) in ("--drop", "--time", "--group")]:
         notes.append(f"Not used to predict: {show_names(left_out)}.")
     if indexes:
@@ -51,52 +54,88 @@ def read_problem(arguments: Namespace) -> Problem:
     if counters := [name for name in features if _counts_rows(table[name])]:
         notes.append(f"Note: {show_names(counters)} only counts the rows. Consider --drop.")
     target, said = read_target(table[arguments.target], arguments)
+    held = _hold_out(table, rows, target, arguments)
+    categorical = tuple(name for name in features if name in flags)
     return Problem(
-        arguments.table.name,
-        table.select(features),
-        target,
-        _hold_out(table, target, arguments),
-        notes + said,
-        categorical,
+        arguments.table.name, table.select(features), target, held, notes + said, categorical
     )
 
 
-def _flags_by_column(arguments: Namespace, names: list[str]) -> dict[str, str]:
+def _as_the_file_spells(arguments: Namespace, names: list[str]) -> Namespace:
+    def find(flag: str, name: str) -> str:
+        if found := match_name(name, names):
+            return found
+        folded = {other.casefold(): other for other in names}
+        close = difflib.get_close_matches(name.casefold(), folded, 1, 0.75)
+        advice = f"Did you mean {folded[close[0]]!r}?" if close else SKIP_ADVICE
+        raise ValueError(
+            f"--{flag} {name!r} is not among the columns {show_names(names)}. {advice}"
+        )
+
+    given = dict(vars(arguments))
+    for flag in "target", "time", "group":
+        given[flag] = None if given[flag] is None else find(flag, given[flag])
+    for flag in "drop", "categorical":
+        given[flag] = [find(flag, name) for name in given[flag]]
+    return Namespace(**given)
+
+
+def _flags_by_column(arguments: Namespace) -> dict[str, str]:
     named = [
-        ("--target", arguments.target),
         ("--time", arguments.time),
         ("--group", arguments.group),
         *(("--drop", name) for name in arguments.drop),
         *(("--categorical", name) for name in arguments.categorical if name != arguments.target),
     ]
-    flags: dict[str, str] = {}
+    flags = {arguments.target: "--target"}
     for flag, name in named:
-        if name is None:
-            continue
-        if name not in names:
-            folded = {other.casefold(): other for other in names}
-            close = difflib.get_close_matches(name.casefold(), folded, 1, 0.75)
-            advice = f"Did you mean {folded[close[0]]!r}?" if close else SKIP_ADVICE
-            raise ValueError(
-                f"{flag} {name!r} is not among the columns {show_names(names)}. {advice}"
-            )
-        first = flags.setdefault(name, flag)
+        first = flag if name is None else flags.setdefault(name, flag)
         if first != flag and (first == "--target" or flag != "--drop"):
             raise ValueError(f"Column {name!r} is given to both {first} and {flag}. Choose one.")
     return flags
 
 
-def _read(arguments: Namespace, dropped: list[str], categorical: tuple[str, ...]) -> pa.Table:
-    # As text, a column cannot block the read.
-    types = dict.fromkeys([*dropped, *filter(None, [arguments.group])], "text")
+def _read(
+    file: TableFile, names: list[str], arguments: Namespace
+) -> tuple[pa.Table, pa.ChunkedArray, tuple[str, ...]]:
+    """The rows that have a target, their numbers in the file, and notes on those left out."""
+    target = FileColumn(file, arguments.target)
+    is_gap = f"{target.value} IS NULL"
+    if (gap_count := int(file.total(where=is_gap))) == file.total():
+        raise ValueError(f"The target {target.name!r} is empty in every row.")
+    if gap_count:  # first, so that a footnote cannot make a column text
+        file = file.without(is_gap, f"Left out {count(gap_count, 'row')} with no {target.name!r}.")
+    file = without_totals(file)
+    given: dict[str, Reading] = {arguments.group: "text"} if arguments.group else {}
     if arguments.task == "regression":
-        types[arguments.target] = "number"
-    table = read_table(arguments.table, read_options(arguments), types)
-    # A model keeps dates that are levels as text, so `predict` must find the file's own spelling.
-    if dates := [name for name in categorical if pa.types.is_temporal(table[name].type)]:
-        types |= dict.fromkeys(dates, "text")
-        table = read_table(arguments.table, read_options(arguments), types)
-    return table.drop_columns(dropped)
+        given[target.name] = "number"
+    guessed = [name for name in names if name not in given]
+    sql = guess_columns(file, guessed, levels=arguments.categorical)
+    sql |= {name: FileColumn(file, name).read_as(reading) for name, reading in given.items()}
+    rows, *columns = file.select(["rowid + 1", *map(sql.__getitem__, names)]).to_arrow_table()
+    table = pa.table(columns, names)
+    for name in guessed:
+        if kind_of(table[name].type) == "text" and name not in (
+            target.name,
+            *arguments.categorical,
+        ):
+            FileColumn(file, name).refuse_stray_words()
+    word = target.file.first(f"trim({target.text})", f"{is_gap} AND {target.text} ~ '.*\\S.*'")
+    if word and kind_of(table[target.name].type) == "text":
+        raise ValueError(
+            f"The target {target.name!r} holds {word!r}. Pass --na {word!r} to leave those rows "
+            "out, or --na '' if that is a class."
+        )
+    return table, rows, file.notes
+
+
+def _describe(table: pa.Table) -> str:
+    kinds = {field.name: kind_of(field.type) for field in table.schema}
+    lines = [f"Read {count(table.num_rows, 'row')} and {count(table.num_columns, 'column')}."]
+    for kind in dict.fromkeys(kinds.values()):
+        names = [name for name in kinds if kinds[name] == kind]
+        lines.append(f"  {kind}: {show_names(names, MOST_NAMES_OF_A_KIND)}")
+    return "\n".join(lines)
 
 
 def _counts_rows(column: pa.ChunkedArray) -> bool:
@@ -107,9 +146,11 @@ def _counts_rows(column: pa.ChunkedArray) -> bool:
     )
 
 
-def _hold_out(table: pa.Table, target: Target, arguments: Namespace) -> holdout.Holdout:
+def _hold_out(
+    table: pa.Table, rows: pa.ChunkedArray, target: Target, arguments: Namespace
+) -> holdout.Holdout:
     if (name := arguments.time) is not None:
-        reject_gaps(table[name], name, "--time")
+        reject_gaps(table[name], rows, name, "--time")
         if kind_of(table[name].type) not in ("date", "datetime", "integer", "number"):
             raise ValueError(
                 f"--time needs dates or numbers, but {name!r} holds {table[name][0].as_py()!r}. "
@@ -117,6 +158,6 @@ def _hold_out(table: pa.Table, target: Target, arguments: Namespace) -> holdout.
             )
         return holdout.by_time(table[name].to_numpy(), name)
     if (name := arguments.group) is not None:
-        reject_gaps(table[name], name, "--group")
+        reject_gaps(table[name], rows, name, "--group")
         return holdout.by_group(table[name].to_numpy(), name)
     return holdout.at_random(table.num_rows, target.codes)

@@ -70,7 +70,7 @@ def write_report(outcome: Outcome, path: Path) -> None:
         "<h2>The data</h2>",
         *(f"<p>{escape(line)}</p>" for line in summary.setting(problem)),
     ]
-    title = escape(f"Predicting {problem.target.name} from {problem.source}")
+    title = escape(f"Predicting {problem.target.name} from {problem.title}")
     page = PAGE.format(title=title, style=STYLE, body="\n".join(body))
     with write_atomically(path) as file:
         file.write(page.encode(errors="backslashreplace"))

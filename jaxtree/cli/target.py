@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxtree.cli.cells import reject_gaps
 from jaxtree.cli.column_kinds import kind_of
 from jaxtree.cli.messages import show_names
 from jaxtree.inputs.costs import Costs
@@ -43,8 +42,6 @@ def read_target(column: pa.ChunkedArray, arguments: Namespace) -> tuple[Target, 
         raise ValueError(f"The target {name!r} is a {kind} column. It must hold numbers or labels.")
     if kind == "text":  # a stray space must not make a class of its own
         column = pc.utf8_trim_whitespace(column)
-        column = pc.if_else(pc.equal(column, ""), None, column)
-    reject_gaps(column, name, "--target")
     distinct = column.unique().to_numpy(zero_copy_only=False)
     if len(distinct) == 1:
         raise ValueError(f"The target {name!r} is {column[0].as_py()!r} in every row.")

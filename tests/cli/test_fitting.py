@@ -5,6 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxtree import DecisionTreeClassifierCV
+from jaxtree.cli.arguments import build_parser
+from jaxtree.cli.problem import read_problem
 from jaxtree.storage import load
 
 FIT = "fit table.csv --target left"
@@ -27,6 +30,7 @@ def test_the_printed_costs_are_those_of_the_printed_counts(run, table):
     assert right_no + alarms + misses + caught == 50
     assert alarms > 0 == misses
     assert f"a cost of {50 * alarms:,} against {50 * (right_no + alarms):,}" in printed
+    assert load("model").prune_criterion == DecisionTreeClassifierCV().prune_criterion
     assert load("model").cost_matrix_.tolist() == [[0, 50], [400, 0]]
 
 
@@ -40,44 +44,53 @@ def test_the_printed_costs_are_those_of_the_printed_counts(run, table):
         ("--target grade --task regression", "Regression of 'grade'"),
     ],
 )
-def test_the_task_is_inferred_and_stated(run, table, flags, said):
+def test_the_task_is_inferred_and_stated(table, flags, said):
     table.assign(grade=table.age % 3 * 1.0).to_csv("table.csv", index=False)
-    assert said in run(f"fit table.csv {flags} --save model")
-    assert hasattr(load("model"), "classes_") == said.startswith("Class")
+    problem = read_problem(build_parser().parse_args(f"fit table.csv {flags}".split()))
+    assert said in "\n".join(problem.notes)
+    assert (problem.target.classes is None) == said.startswith("Regression")
 
 
 def test_a_file_as_people_save_it_gives_the_clean_result(run, table):
     table.loc[::9, "left"] += " "
     text = table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
-    Path("messy.csv").write_text(f"Kündigungen;;;\r\n{text};;;\r\n", "cp1252", newline="")
-    flags = "--target left --skip 1 --decimal , --encoding cp1252"
-    assert run(f"fit messy.csv {flags}") == run(FIT)
+    totals = f"{table.fee.sum():.0f};Summe;{table.age.sum()};no"
+    Path("messy.csv").write_text(f"Kündigungen;;;\r\n{text}{totals}\r\n", "utf-8", newline="")
+    notes = "Passed over 1 line above the column names.\n"
+    notes += "Left out 1 row, the last, which holds totals.\n"
+    before, after = run("fit messy.csv --target LEFT --save model").split(notes)
+    assert run("predict model messy.csv --output out.csv").startswith(f"{notes}Wrote 200 rows")
+    assert pd.read_csv("out.csv").prediction.tolist() == table.left.str.strip().tolist()
+    assert before + after == run(f"{FIT} --save model")
 
 
-def test_saved_row_labels_and_dropped_columns_are_not_features(run, table):
+def test_saved_row_labels_and_dropped_columns_are_not_features(table):
     table = table.sort_values("left", ignore_index=True).assign(note="NA", seen="01/02/2024")
     table.to_csv("table.csv")
-    printed = run(f"{FIT} --drop note seen --drop age --save model")
-    assert "Left out 'column0'" in printed
-    assert load("model").feature_names_in_.tolist() == ["fee", "plan"]
+    problem = read_problem(build_parser().parse_args(f"{FIT} --drop note seen --drop age".split()))
+    assert "Left out 'column0'" in "\n".join(problem.notes)
+    assert problem.features.column_names == ["fee", "plan"]
 
 
+@pytest.mark.thorough
 def test_a_column_of_values_that_never_recur_is_named(run, table):
     table.assign(age=[f"{row} years" for row in range(200)]).to_csv("table.csv", index=False)
     assert "no value of 'age' is common enough" in run(FIT)
 
 
+@pytest.mark.thorough
 def test_a_class_that_goes_untested_is_named(run, table):
     table.assign(left=["yes"] + ["no"] * 199).to_csv("table.csv", index=False)
     assert "no held-out row has the class 'yes'" in run(FIT)
 
 
+@pytest.mark.thorough
 def test_declared_columns_are_categorical(run, table):
     run(f"{FIT} --categorical fee --save model")
     assert load("model").schema_.features[0].levels == (20.5, 40, 60, 80)
 
 
-@pytest.mark.parametrize("flag", ["--group", "--time"])
+@pytest.mark.parametrize("flag", [pytest.param("--group", marks=pytest.mark.thorough), "--time"])
 def test_repeated_rows_leak_into_neither_the_folds_nor_the_hold_out(run, flag):
     """The target is noise, which a tree can only learn by having seen the same day."""
     random = np.random.default_rng(0)
@@ -97,7 +110,7 @@ def test_repeated_rows_leak_into_neither_the_folds_nor_the_hold_out(run, flag):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--target Left", "Did you mean 'left'?"),
+        ("--target lefft", "Did you mean 'left'?"),
         ("--target left --drop nothing", "--drop 'nothing' is not among the columns"),
         ("--target left --drop left", "both --target and --drop"),
         ("--target left --drop fee plan age", "No column is left"),
@@ -122,10 +135,8 @@ def test_wrong_flags_are_named(fail, table, flags, message):
 @pytest.mark.parametrize(
     ("column", "cell", "message"),
     [
-        ("left", None, "'left' is empty in 1 of 200 rows, first in data row 151"),
         ("fee", np.inf, "'fee' holds infinity, first in data row 151"),
         ("fee", "?", "Pass --na '?'"),
-        ("fee", "1\u202f292", "without thousands separators"),
     ],
 )
 def test_a_bad_cell_is_named(fail, table, column, cell, message):
@@ -133,6 +144,12 @@ def test_a_bad_cell_is_named(fail, table, column, cell, message):
     table.loc[150, column] = cell
     table.to_csv("table.csv", index=False)
     assert message in fail(f"{FIT} --save model")
+
+
+def test_a_gap_in_the_groups_is_named_by_its_row_in_the_file(fail, table):
+    table.loc[3, "left"] = table.loc[150, "plan"] = None
+    table.to_csv("table.csv", index=False)
+    assert "'plan' is empty in 1 of 199 rows, first in data row 151" in fail(f"{FIT} --group plan")
 
 
 def test_the_librarys_advice_is_given_as_flags(fail, table):

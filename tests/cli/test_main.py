@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import jax
@@ -36,6 +37,12 @@ def test_no_failure_shows_a_traceback(fail, monkeypatch, error, status, message)
     assert message in fail("demo", status=status)
 
 
+def test_a_warning_takes_one_line(monkeypatch, capsys):
+    monkeypatch.setitem(main.COMMANDS, "demo", lambda _: warnings.warn("Odd.", stacklevel=1))
+    assert main.main(["demo"]) == 0
+    assert capsys.readouterr().err == "jaxtree: Odd.\n"
+
+
 def test_the_cache_is_on_for_the_command_only(run, monkeypatch, tmp_path):
     before, cache = dict(jax.config.values), tmp_path / "cache" / "jaxtree"
     monkeypatch.setitem(main.COMMANDS, "demo", lambda _: jax.jit(lambda x: x * 3 + 11)(1.0))
@@ -45,6 +52,7 @@ def test_the_cache_is_on_for_the_command_only(run, monkeypatch, tmp_path):
     assert (jax.config.values, os.listdir(cache)) == (before, kept)
 
 
+@pytest.mark.thorough
 def test_the_module_runs_on_a_terminal_that_lacks_the_tables_letters():
     Path("table.csv").write_text("größe,y\n1,2\n", "utf-8")
     settings = {"PYTHONIOENCODING": "ascii", "PYTHONPATH": str(Path(jaxtree.__file__).parents[1])}

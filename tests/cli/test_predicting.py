@@ -43,6 +43,7 @@ COLUMNS = {
     "digits as text": ["007", "7"],
     "large integers": [2**60, 2**60 + 1],
     "integer levels": pd.Categorical([3, 10]),
+    "ordered levels": pd.Categorical([10.0, 2.5], [10.0, 2.5], ordered=True),
     "mixed levels": np.array([3, "a"], object),
     "booleans": [False, True],
     "booleans as text": ["FALSE", "TRUE"],
@@ -64,6 +65,7 @@ def test_each_column_is_read_as_it_was_fitted(run, kind):
     assert written().prediction.tolist() == [-1.5, 2.5]
 
 
+@pytest.mark.thorough
 def test_a_model_from_csv_predicts_parquet(run, table):
     table["when"] = pd.date_range("2024-01-01 01:00", periods=200, tz="Asia/Tokyo")
     table["plan"] = table.plan == "monthly"
@@ -74,6 +76,7 @@ def test_a_model_from_csv_predicts_parquet(run, table):
     assert written().prediction.tolist() == table.left.tolist()
 
 
+@pytest.mark.thorough
 def test_unnamed_columns_are_matched_by_position(run, fail, table):
     X = table[["fee", "age"]]
     search = jt.KNeighborsClassifierCV((1, 3), 2).fit(X.to_numpy(), table.left == "yes")
@@ -84,12 +87,14 @@ def test_unnamed_columns_are_matched_by_position(run, fail, table):
     assert written().prediction.tolist() == search.predict(X.to_numpy()).tolist()
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_new_levels_are_counted(run):
     save(jt.DecisionTreeRegressor().fit(pd.DataFrame({"x": ["a", "b"]}), [0, 1]), "model")
     Path("table.csv").write_text("x,other\na,1\nB,1\n,1\nB,1\n")
-    assert "'x' has a new or very rare level in 2 rows" in run(PREDICT)
+    assert "'x' has a level that the model does not know in 2 rows" in run(PREDICT)
 
 
+@pytest.mark.thorough
 def test_levels_that_look_the_same_are_matched(run):
     X = pd.DataFrame({"x": ["Köln", " Oslo", "Rome", "Rome "]})
     save(jt.DecisionTreeRegressor().fit(X, [0, 1, 2, 3]), "model")

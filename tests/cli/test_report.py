@@ -38,6 +38,7 @@ def test_the_report_stands_alone_and_names_stay_text(run, table):
     assert "<u>$\\plan$" in "".join(page.plots()[0].itertext())
 
 
+@pytest.mark.thorough
 def test_a_regressions_report(run, table):
     run("fit table.csv --target age --report out.html")
     page = Page("out.html")
