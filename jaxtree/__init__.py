@@ -4,6 +4,7 @@ from jaxtree import core, metrics
 from jaxtree.core.tree import Tree
 from jaxtree.decisions.comparison import compare
 from jaxtree.decisions.sweep import Sweep, sweep_costs
+from jaxtree.estimators.from_core import from_core
 from jaxtree.estimators.leaf_mates import leaf_quantiles, neighbor_weights
 from jaxtree.estimators.neighbours import KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
@@ -36,6 +37,7 @@ __all__ = [
     "core",
     "export_sql",
     "export_text",
+    "from_core",
     "leaf_quantiles",
     "load",
     "metrics",

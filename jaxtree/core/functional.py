@@ -1,137 +1,85 @@
-"""The core's public functions, for use under a caller's own `jax.jit` and `jax.vmap`."""
+"""The core's public functions over trees whose thresholds are codes."""
 
-import dataclasses
-import functools
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from functools import partial
+from numbers import Integral
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
-from jaxtyping import Float, Float64, Int32, Integer
+import numpy as np
+from jax import Array
+from jaxtyping import Float64, Int32
 
-from jaxtree.core import binning, paths, pruning, shrinkage
-from jaxtree.core.criteria import CLASSIFICATION_CRITERIA, REGRESSION_CRITERIA
-from jaxtree.core.dense_scan import DenseShape, grow_dense
-from jaxtree.core.growth import plant
-from jaxtree.core.nodes import as_tree
-from jaxtree.core.recurrences import Links
+from jaxtree.core.binned import BinnedFeatures, require_binned
+from jaxtree.core.binning import last_code_where, midpoint
+from jaxtree.core.criteria import (
+    CLASSIFICATION_CRITERIA,
+    REGRESSION_CRITERIA,
+    Criterion,
+    criterion_named,
+)
+from jaxtree.core.growth import stages
+from jaxtree.core.growth.nodes import as_tree
+from jaxtree.core.growth.plan import Plan, Scan
+from jaxtree.core.growth.problem import UNLIMITED, Columns, Problem, Rules, Targets
+from jaxtree.core.passes import paths, pruning, shrinkage
+from jaxtree.core.passes.recurrences import Links
 from jaxtree.core.routing import code_cell, code_routes, descend
-from jaxtree.core.settings import UNLIMITED, Columns, Plan, Rules, Targets
-from jaxtree.core.sorted_rows import sort_rows
-from jaxtree.core.sorted_scan import grow_sorted
-from jaxtree.core.tree import Tree, keep_splits
-from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import positions, take
-from jaxtree.kernels.coding import code_by_edges, rank_on_device
-from jaxtree.kernels.ordering import ordered_bits
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
-
-# Whole-array operations batch well under vmap, where the CPU's scalar loops do not.
-BACKEND = Backend.XLA
-DEEPEST_DENSE_TREE = 10
+from jaxtree.core.transforms import batched_as_tuned, in_64_bits
+from jaxtree.core.tree import Tree, keep_splits, next_codes, numeric_splits
+from jaxtree.kernels.blocks import AnyArray, bucket, positions, take
+from jaxtree.kernels.programs import LARGE, MEDIUM, program
+from jaxtree.kernels.tuning import tuning_for
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class BinnedFeatures:
-    """Codes run from 1 in the order of the values, and 0 is a gap."""
-
-    codes: Integer[Array, "features rows"]
-    # The largest value of code `i + 1`; infinite for the last code and after it.
-    edges: Float[Array, "features width"]
-    bin_count: int = dataclasses.field(metadata={"static": True})
-
-
-def _in_64_bits(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    @functools.wraps(function)
-    def checked(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
-        given = [*jax.tree.leaves((arguments, options)), lax.iota(jnp.int32, 1)]
-        is_traced = any(isinstance(value, jax.core.Tracer) for value in given)
-        if is_traced and not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
-            raise RuntimeError(
-                f"jaxtree.core.{function.__name__} sums in 64 bits, which cannot be turned on "
-                "inside a transform. Call your jitted or vmapped function within "
-                "`with jax.enable_x64(True):`."
-            )
-        with jax.enable_x64(True):
-            return function(*arguments, **options)
-
-    return checked
-
-
-@_in_64_bits
-@jax.jit(static_argnames="max_bins")
-def bin_features(X: Float[Array, "rows features"], max_bins: int | None = 255) -> BinnedFeatures:
-    """Code a numeric table, with NaN for gaps. `max_bins=None` keeps every value apart."""
-    values = _by_feature(X)
-    codes, distinct = rank_on_device(values)
-    bin_count = len(X) if max_bins is None else min(max_bins, len(X))
-    upper = distinct[:, 1 : bin_count + 1]
-    if bin_count < len(X):
-        levels = binning.quantile_levels(bin_count + 1, 1, len(X))[1:]
-        quantiles = binning.order_statistics(jnp.sort(values, axis=1), levels)
-        upper = jnp.where(codes.max(axis=1, keepdims=True) <= bin_count, upper, quantiles)
-    edges = jnp.where(upper < jnp.nanmax(upper, axis=1, keepdims=True), upper, jnp.inf)
-    spare = (1 << bin_count.bit_length()) - bin_count
-    edges = jnp.pad(edges, ((0, 0), (0, spare)), constant_values=jnp.inf)
-    return bin_like(BinnedFeatures(codes, edges, bin_count), X)
-
-
-@_in_64_bits
-@jax.jit
-def bin_like(binned: BinnedFeatures, X: Float[Array, "rows features"]) -> BinnedFeatures:
-    """Code other rows with the same bins."""
-    values = _by_feature(X)
-    if len(values) != len(binned.edges):
-        raise ValueError(f"X has {len(values)} features, but the bins have {len(binned.edges)}.")
-    dtype = jnp.promote_types(values.dtype, binned.edges.dtype)
-    codes = code_by_edges(values.astype(dtype), ordered_bits(binned.edges.astype(dtype)))
-    narrow = codes.astype(jnp.uint8 if binned.bin_count < 256 else jnp.int32)
-    return dataclasses.replace(binned, codes=narrow)
-
-
-@_in_64_bits
-@jax.jit(static_argnames=("class_count", "criterion", "max_depth"))
+@in_64_bits
 def grow_tree(
     binned: BinnedFeatures,
-    y: Array,
-    sample_weight: Float[Array, " rows"] | None = None,
+    y: AnyArray,
+    sample_weight: AnyArray | None = None,
     *,
     class_count: int | None = None,
     criterion: str | None = None,
     max_depth: int | None = None,
-    min_samples_split: Any = 2,
-    min_samples_leaf: Any = 1,
-    min_weight_fraction_leaf: Any = 0.0,
-    min_impurity_decrease: Any = 0.0,
-    max_features: Any = None,
-    seed: Any = 0,
-    monotonic_cst: Integer[Array, " features"] | None = None,
+    min_samples_split: int | Array = 2,
+    min_samples_leaf: int | Array = 1,
+    min_weight_fraction_leaf: float | Array = 0.0,
+    min_impurity_decrease: float | Array = 0.0,
+    max_features: int | Array | None = None,
+    seed: int | Array = 0,
+    monotonic_cst: AnyArray | None = None,
 ) -> Tree:
-    """Grow a tree whose thresholds are codes. A row of weight 0 is left out.
+    """Grow the tree that an estimator would, with codes for thresholds.
 
-    With `class_count`, `y` holds class numbers from 0; without it, a regression target. The
-    minimums and `max_features` are counts. Values are not checked, since they may be traced.
+    y: class numbers from 0 if `class_count` is given, and otherwise a regression target.
+    sample_weight: a row of weight 0 is left out.
+    criterion: as in the estimators; "gini" or "squared_error" by default.
+    max_depth: sets the size of the tree's arrays, so like `class_count` it cannot be traced.
+    min_samples_split, min_samples_leaf, max_features: counts, not fractions.
+    seed: decides which features `max_features` draws.
+    monotonic_cst: -1, 0 or 1 for each feature.
+
+    The values in JAX arrays are not checked, since they may be traced.
     """
+    require_binned(binned)
     feature_count, row_count = binned.codes.shape
-    criteria = REGRESSION_CRITERIA if class_count is None else CLASSIFICATION_CRITERIA
-    if (criterion := criterion or criteria[0]) not in criteria:
-        raise ValueError(f"criterion must be one of {criteria}, but is {criterion!r}.")
-    for name, vector in (("y", y), ("sample_weight", sample_weight)):
-        if vector is not None and vector.shape != (row_count,):
-            raise ValueError(f"{name} has shape {vector.shape}, but there are {row_count} rows.")
-    classes = 0 if class_count is None else max(class_count, 2)
-    code_count = binned.bin_count + 1
-    plan = Plan(BACKEND, criterion, classes, feature_count, row_count, code_count, 0, True)
-    features = positions(0, feature_count)
-    columns = Columns(binned.codes, features, positions(0, 0), features)
-    targets = Targets(
-        y.astype(jnp.int32 if classes else jnp.float64),
-        None if sample_weight is None else sample_weight.astype(jnp.float64),
-    )
+    names = list(REGRESSION_CRITERIA if class_count is None else CLASSIFICATION_CRITERIA)
+    if (criterion := criterion or names[0]) not in names:
+        raise ValueError(f"criterion must be one of {names}, but is {criterion!r}.")
+    for name, count in (("class_count", class_count), ("max_depth", max_depth)):
+        if count is not None and not (isinstance(count, Integral) and count >= 1):
+            raise ValueError(f"{name} must be None or a fixed integer above 0, but is {count!r}.")
+    for name, least in (
+        ("min_samples_split", min_samples_split),
+        ("min_samples_leaf", min_samples_leaf),
+        ("max_features", 1 if max_features is None else max_features),
+    ):
+        if not isinstance(least, Array) and not (isinstance(least, Integral) and least >= 1):
+            raise ValueError(f"{name} must be a count of at least 1, but is {least!r}.")
+    y = _vector("y", y, row_count, (0, class_count - 1) if class_count else (-1e100, 1e100))
+    if sample_weight is not None:
+        sample_weight = _vector("sample_weight", sample_weight, row_count, (0, 1e100))
+    if monotonic_cst is not None:
+        monotonic_cst = _vector("monotonic_cst", monotonic_cst, feature_count, (-1, 1))
     rules = Rules(
         max_depth=UNLIMITED if max_depth is None else max_depth,
         min_samples_split=min_samples_split,
@@ -142,71 +90,155 @@ def grow_tree(
         max_features=max_features,
         monotonic_cst=monotonic_cst,
     )
-    most_leaves = min(row_count, 2 ** min(rules.max_depth, 31))
-    capacity, until = 2 * most_leaves - 1, jnp.int32(UNLIMITED)
-    growth = plant(plan, rules, targets, jnp.ones(row_count, bool), capacity)
-    if rules.max_depth <= DEEPEST_DENSE_TREE and code_count * most_leaves <= 16 * row_count:
-        shape = DenseShape(min(most_leaves, 64), most_leaves, UNLIMITED)
-        growth = grow_dense(plan, shape, rules, columns, targets, growth, until)
-    else:
-        growth, order = sort_rows(plan, columns, growth, at_root=True)
-        growth, _ = grow_sorted(plan, rules, columns, targets, growth, order, until)
-    return jax.tree.map(lambda array: array[:capacity], as_tree(growth.nodes))
-
-
-@_in_64_bits
-@jax.jit
-def apply(tree: Tree, binned: BinnedFeatures) -> Int32[Array, " rows"]:
-    """Each row's leaf."""
-    rows = positions(0, binned.codes.shape[1])
-    return descend(
-        code_routes(tree), lambda feature: code_cell(take(binned.codes, feature, rows)), len(rows)
+    chosen = criterion_named(criterion, class_count)
+    return _grow_tree(
+        binned, y, sample_weight, rules, criterion=chosen, max_depth=max_depth or UNLIMITED
     )
 
 
-@_in_64_bits
-@jax.jit
+@in_64_bits
+def apply(tree: Tree, binned: BinnedFeatures) -> Int32[Array, " rows"]:
+    """Each row's leaf."""
+    require_binned(binned)
+    if not _checked(tree).has_coded_thresholds:
+        raise ValueError(
+            "This tree's thresholds are values, as an estimator's are, so it cannot route codes. "
+            "Use that estimator's apply or predict."
+        )
+    return _apply(tree, binned)
+
+
+@in_64_bits
 def predict(tree: Tree, binned: BinnedFeatures) -> Float64[Array, "rows outputs"]:
     """Each row's class probabilities, or its predicted target as one column."""
-    return tree.value[apply(tree, binned)]
+    leaves = apply(tree, binned)
+    return take(jnp.asarray(tree.value), leaves)
 
 
-@_in_64_bits
-@jax.jit
+@in_64_bits
 def collapse_alphas(tree: Tree) -> Float64[Array, " nodes"]:
     """The `ccp_alpha` at which each split is pruned away; -1 where there is no split."""
-    return pruning.collapse_alphas(Links.of(tree), tree.risk, BACKEND)
+    return _collapse_alphas(_checked(tree))
 
 
-@_in_64_bits
-@jax.jit
-def prune(tree: Tree, ccp_alpha: Any) -> Tree:
+@in_64_bits
+def prune(tree: Tree, ccp_alpha: float | Array) -> Tree:
     """The best subtree at `ccp_alpha`, in the same arrays."""
-    return keep_splits(tree, collapse_alphas(tree) > pruning.pruning_bar(ccp_alpha, True))
+    return _prune(_checked(tree), ccp_alpha)
 
 
-@_in_64_bits
-@jax.jit
-def path_sums(
-    tree: Tree, amounts: Float[Array, "nodes ..."], ccp_alphas: Float[Array, " grid"]
-) -> Float64[Array, "grid ..."]:
+@in_64_bits
+def path_sums(tree: Tree, amounts: AnyArray, ccp_alphas: AnyArray) -> Float64[Array, "grid ..."]:
     """For each alpha, the sum of `amounts` over the leaves of the tree pruned at that alpha."""
-    order = jnp.argsort(ccp_alphas)
-    bars = pruning.pruning_bar(ccp_alphas[order].astype(jnp.float64), True)
-    start, stop = paths.leaf_intervals(tree.parent, collapse_alphas(tree), bars)
-    return paths.path_sums(start, stop, amounts.astype(jnp.float64), len(bars))[jnp.argsort(order)]
+    if np.shape(amounts)[:1] != _checked(tree).parent.shape or np.ndim(ccp_alphas) != 1:
+        raise ValueError(
+            f"amounts must have a row for each of the tree's {len(tree.parent)} slots, and "
+            f"ccp_alphas one axis, but they are {np.shape(amounts)} and {np.shape(ccp_alphas)}."
+        )
+    return _path_sums(tree, jnp.asarray(amounts, float), jnp.asarray(ccp_alphas, float))
 
 
-@_in_64_bits
-@jax.jit
-def shrink(tree: Tree, strength: Any) -> Tree:
+@in_64_bits
+def shrink(tree: Tree, strength: float | Array) -> Tree:
     """Divide each step from parent to child by `1 + strength / parent weight`."""
-    observed, weight = tree.observed_value, tree.weighted_n_node_samples
-    value = shrinkage.shrunk_values(Links.of(tree), observed, weight, strength, BACKEND)
-    return tree.replace(value=value, unshrunk_value=observed)
+    return _shrink(_checked(tree), strength)
 
 
-def _by_feature(X: Array) -> Array:
-    if X.ndim != 2:
-        raise ValueError(f"X must be a table of rows and features, but has shape {X.shape}.")
-    return X.T.astype(jnp.float32 if X.dtype == jnp.float32 else jnp.float64)
+def _checked(tree: Tree) -> Tree:
+    if not isinstance(tree, Tree):
+        raise TypeError(f"tree must be a jaxtree.Tree, but is a {type(tree).__name__}.")
+    if tree.parent.ndim != 1:
+        raise ValueError("This takes one tree. Map it over stacked trees with jax.vmap.")
+    return tree
+
+
+def _vector(name: str, values: AnyArray, length: int, limits: tuple[float, float]) -> AnyArray:
+    values = values if isinstance(values, Array) else np.asarray(values)
+    if values.shape != (length,):
+        raise ValueError(f"{name} has shape {values.shape}, but needs {length} values.")
+    if isinstance(values, np.ndarray) and not (
+        values.dtype.kind in "biuf" and limits[0] <= values.min() and values.max() <= limits[1]
+    ):
+        raise ValueError(f"{name} must hold numbers from {limits[0]:g} to {limits[1]:g}.")
+    return values
+
+
+@program(2 * LARGE)
+def _grow_tree(
+    binned: BinnedFeatures,
+    y: Array,
+    weight: Array | None,
+    rules: Rules,
+    *,
+    criterion: Criterion,
+    max_depth: int,
+) -> Tree:
+    feature_count, row_count = binned.codes.shape
+    rows = bucket(row_count, smallest=16, finely_above=256)  # so that blocks divide them
+    capacity = 2 * min(row_count, 2 ** min(max_depth, 31)) - 1
+    y = y.astype(jnp.float64 if criterion.scales_targets else jnp.int32)
+    codes, targets = jax.tree.map(
+        lambda array: jnp.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, rows - row_count)]),
+        (binned.codes, Targets(y, None if weight is None else weight.astype(jnp.float64))),
+    )
+    plan = Plan(
+        tuning_for(), criterion, targets.weighing, feature_count, rows, binned.bin_count + 1
+    )
+    chosen = stages.reachable(
+        stages.choose_stages(plan, rows, min(2 * rows, 2 ** min(max_depth + 1, 32))), max_depth
+    )
+
+    def grow(codes: Array, targets: Targets, rules: Rules) -> Tree:
+        features = positions(0, feature_count)
+        problem = Problem(rules, Columns(codes, features, features[:0], features), targets)
+        state = stages.first_stage(plan.at(chosen[0]), problem, positions(0, rows) < row_count)
+        for index, stage in enumerate(chosen):
+            if stage.scan is not Scan.SUBTRACTING:
+                state = stages.end_subtracting(problem, state)
+            if index > 0 or not stage.scan.is_dense:
+                state = stages.next_stage(
+                    plan.at(stage), problem, state, at_root=index == 0, in_batch=False
+                )
+            state = stages.grow_levels(plan.at(stage), problem, state, jnp.int32(UNLIMITED))
+        return jax.tree.map(lambda array: array[:capacity], as_tree(state.growth.nodes))
+
+    return batched_as_tuned(grow)(codes, targets, rules)
+
+
+@program()
+def _apply(tree: Tree, binned: BinnedFeatures) -> Array:
+    # Codes that no row of a node had go by the side of the threshold that their values are on.
+    is_numeric, feature = numeric_splits(tree), tree.feature
+    low = jnp.where(is_numeric, tree.threshold, 0).astype(jnp.int32)
+    high = jnp.where(is_numeric, next_codes(tree), 0).astype(jnp.int32)
+    value = midpoint(take(binned.upper, feature, low), take(binned.lower, feature, high))
+    last = last_code_where(lambda code: take(binned.upper, feature, code) <= value, low, high)
+    routes = code_routes(tree, jnp.where(is_numeric, last, tree.threshold))
+    rows = positions(0, binned.codes.shape[1])
+    return descend(routes, lambda feature: code_cell(take(binned.codes, feature, rows)), len(rows))
+
+
+@program(MEDIUM)
+def _collapse_alphas(tree: Tree) -> Array:
+    collapse = batched_as_tuned(partial(pruning.collapse_alphas, tuning=tuning_for()))
+    return collapse(Links.of(tree), tree.risk)
+
+
+@program(MEDIUM)
+def _prune(tree: Tree, ccp_alpha: Array) -> Tree:
+    return keep_splits(tree, _collapse_alphas(tree) > pruning.pruning_bar(ccp_alpha, True))
+
+
+@program(MEDIUM)
+def _path_sums(tree: Tree, amounts: Array, ccp_alphas: Array) -> Array:
+    order = jnp.argsort(ccp_alphas)
+    bars = pruning.pruning_bar(ccp_alphas[order], True)
+    start, stop = paths.leaf_intervals(tree.parent, _collapse_alphas(tree), bars)
+    return paths.path_sums(start, stop, amounts, len(order))[jnp.argsort(order)]
+
+
+@program()
+def _shrink(tree: Tree, strength: Array | float) -> Tree:
+    shrunk = batched_as_tuned(partial(shrinkage.shrunk_values, tuning=tuning_for()))
+    value = shrunk(Links.of(tree), tree.observed_value, tree.weighted_n_node_samples, strength)
+    return tree.replace(value=value, unshrunk_value=tree.observed_value)

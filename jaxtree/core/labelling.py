@@ -1,24 +1,28 @@
 """Which class a node predicts, and what its errors cost. For NumPy or JAX arrays."""
 
 import functools
-from typing import Any
+import operator
 
 import numpy as np
 from jaxtyping import Float64, Integer
 
-TIE = 1e-12
+from jaxtree.kernels.blocks import AnyArray
+from jaxtree.kernels.ordering import Values
+
+CLASS_TIE = 1e-12
 
 
 def best_class(
-    probabilities: Float64[Any, "... classes"], costs: Float64[Any, "... classes classes"] | None
-) -> Integer[Any, "..."]:
+    probabilities: Float64[Values, "... classes"],
+    costs: Float64[AnyArray, "... classes classes"] | None,
+) -> Integer[Values, "..."]:
     """The likeliest class, or the cheapest. Tied classes go to the first."""
     if costs is None:
-        return (probabilities >= probabilities.max(-1, keepdims=True) - TIE).argmax(-1)
+        return (probabilities >= probabilities.max(-1, keepdims=True) - CLASS_TIE).argmax(-1)
     xp = probabilities.__array_namespace__()
     # Class by class, since XLA is ten times slower to reduce over so short an axis.
     expected = xp.unstack(expected_costs(probabilities, excess_costs(costs)), axis=-1)
-    bar = functools.reduce(xp.minimum, expected) * (1 + TIE)
+    bar = functools.reduce(xp.minimum, expected) * (1 + CLASS_TIE)
     chosen = xp.zeros(bar.shape, np.int32)
     for index in reversed(range(len(expected))):
         chosen = xp.where(expected[index] <= bar, index, chosen)
@@ -26,24 +30,24 @@ def best_class(
 
 
 def expected_costs(
-    amounts: Float64[Any, "... classes"], costs: Float64[Any, "... classes classes"]
-) -> Float64[Any, "... classes"]:
+    amounts: Float64[Values, "... classes"], costs: Float64[AnyArray, "... classes classes"]
+) -> Float64[Values, "... classes"]:
     """The cost of predicting each class for these amounts of each actual class."""
     if costs.ndim == 2:
-        return amounts @ costs
-    return sum(
-        amounts[..., actual, None] * costs[..., actual, :] for actual in range(costs.shape[-2])
-    )
+        return operator.matmul(amounts, costs)
+    terms = (amounts[..., own, None] * costs[..., own, :] for own in range(costs.shape[-2]))
+    return functools.reduce(operator.add, terms)
 
 
-def excess_costs(costs: Float64[Any, "... classes classes"]) -> Float64[Any, "... classes classes"]:
+def excess_costs(costs: AnyArray) -> AnyArray:
     """Costs above each actual class's cheapest outcome: the same choices, and never negative."""
     return costs - costs.min(-1, keepdims=True)
 
 
 def error_rate(
-    probabilities: Float64[Any, "... classes"], costs: Float64[Any, "... classes classes"] | None
-) -> Float64[Any, "..."]:
+    probabilities: Float64[Values, "... classes"],
+    costs: Float64[AnyArray, "... classes classes"] | None,
+) -> Float64[Values, "..."]:
     """The share of errors, or the mean excess cost, of predicting the best class."""
     if costs is None:  # summed, since one minus the largest would lose a rare class to rounding
         classes = np.arange(probabilities.shape[-1])
@@ -52,10 +56,11 @@ def error_rate(
 
 
 def incurred_costs(
-    probabilities: Float64[Any, "... classes"],
-    actual: Float64[Any, "... classes"],
-    costs: Float64[Any, "... classes classes"],
-) -> Float64[Any, "..."]:
+    probabilities: Float64[Values, "... classes"],
+    actual: Float64[Values, "... classes"],
+    costs: Float64[AnyArray, "... classes classes"],
+) -> Float64[Values, "..."]:
     """What the `actual` amounts of each class cost when `probabilities` pick the prediction."""
     chosen, incurred = best_class(probabilities, costs), expected_costs(actual, costs)
-    return sum((chosen == index) * incurred[..., index] for index in range(costs.shape[-1]))
+    terms = ((chosen == index) * incurred[..., index] for index in range(costs.shape[-1]))
+    return functools.reduce(operator.add, terms)

@@ -1,34 +1,32 @@
 """Which way a row goes, and the walk from the root to a leaf."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jaxtyping import Float64, Int32, Integer, UInt32
 
-from jaxtree.core.candidates import LAST_CODE
-from jaxtree.core.settings import GAP
-from jaxtree.core.tree import Tree
-from jaxtree.kernels.blocks import take
+from jaxtree.core.tree import GAP, LAST_CODE, Tree
+from jaxtree.kernels.blocks import AnyArray, most_in_batch, take
 
 
 class Routes(NamedTuple):
     """A tree's splits, ready to be applied to integers in the values' order. Leaves loop back."""
 
-    left: Int32[Any, " nodes"]
-    feature_and_side: Int32[Any, " nodes"]  # twice the feature, plus 1 if gaps go right
-    threshold: Integer[Any, " nodes"]
-    level_set: UInt32[Any, "nodes words"]
-    remainder: Float64[Any, " nodes"] | None = None
+    left: Int32[Array, " nodes"]
+    feature_and_side: Int32[Array, " nodes"]  # twice the feature, plus 1 if gaps go right
+    threshold: Integer[Array, " nodes"]
+    level_set: UInt32[Array, "nodes words"]
+    remainder: Float64[Array, " nodes"] | None = None
 
 
 class Cell(NamedTuple):
     """What routing needs to know of one value."""
 
     order: Array
-    is_gap: Any
+    is_gap: Array | bool
     level: Array
     remainder: Array | None = None
 
@@ -48,22 +46,21 @@ def code_cell(code: Array) -> Cell:
     return Cell(code, code == GAP, code)
 
 
-def routes_of(tree: Tree, threshold: Any, remainder: Any = None) -> Routes:
+def routes_of(tree: Tree, threshold: AnyArray, remainder: AnyArray | None = None) -> Routes:
     """`threshold` is the tree's, as integers. Works on JAX and on NumPy arrays."""
     xp = tree.parent.__array_namespace__()
     is_split = tree.is_split
     return Routes(
-        xp.where(is_split, tree.children_left, xp.arange(len(is_split), dtype=np.int32)),
+        xp.where(is_split, tree.children_left, xp.arange(is_split.shape[-1], dtype=np.int32)),
         xp.where(is_split, 2 * tree.feature + ~tree.missing_go_to_left, 0),
         xp.where(is_split, threshold, np.iinfo(threshold.dtype).max),
-        tree.level_set,
-        remainder,
+        xp.asarray(tree.level_set),
+        None if remainder is None else xp.asarray(remainder),
     )
 
 
-def code_routes(tree: Tree) -> Routes:
-    """For a tree whose thresholds are codes."""
-    return routes_of(tree, tree.threshold.clip(GAP, LAST_CODE).astype(np.int32))
+def code_routes(tree: Tree, last_code_left: AnyArray) -> Routes:
+    return routes_of(tree, last_code_left.clip(GAP, LAST_CODE).astype(np.int32))
 
 
 def descend(routes: Routes, read: Callable[[Array], Cell], row_count: int) -> Array:
@@ -80,7 +77,7 @@ def descend(routes: Routes, read: Callable[[Array], Cell], row_count: int) -> Ar
         return left + goes_right(cell, is_above, feature_and_side & 1 == 1, routes.level_set, node)
 
     def is_unfinished(node: Array) -> Array:
-        return (take(routes.left, node) != node).any()
+        return most_in_batch((take(routes.left, node) != node).any())
 
     return lax.while_loop(
         is_unfinished, lambda node: step(step(node)), jnp.zeros(row_count, jnp.int32)

@@ -1,12 +1,22 @@
 """A tree as a few arrays over its nodes."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float64, Int32, UInt32
+from jaxtyping import Bool, Float64, Int32, UInt32
 
+from jaxtree.kernels.blocks import AnyArray, padded
+
+if TYPE_CHECKING:  # as the estimators' users meet it
+    NodeArray = np.ndarray
+else:
+    NodeArray = AnyArray
+
+GAP = 0  # the code of a missing value, which sorts before all others
+LAST_CODE = 2**31 - 1  # stands for "above every value"
 NO_NODE = -1
 NO_FEATURE = -2  # as in scikit-learn
 
@@ -17,8 +27,8 @@ class Tree:
     """Nodes are numbered level by level from the root, and a right child follows its sibling.
 
     A fitted estimator's tree holds NumPy arrays, with thresholds in the data's units. A tree from
-    `jaxtree.core` holds JAX arrays, with thresholds in codes, and ends in unused slots. An unused
-    slot has no rows, no children and no parent.
+    `jaxtree.core` holds JAX arrays, with thresholds in codes, as `has_coded_thresholds` says, and
+    ends in unused slots. An unused slot has no rows, no children and no parent.
 
     A row goes left if its value is at most `threshold + threshold_remainder`, and a gap goes where
     `missing_go_to_left` says. Times count in microseconds. The remainder is 0 unless the column
@@ -27,60 +37,65 @@ class Tree:
     those in `level_set`: bit `code % 32` of word `code // 32`, with codes from 1.
     """
 
-    children_left: Int32[Any, " nodes"]  # NO_NODE at a leaf
-    parent: Int32[Any, " nodes"]  # NO_NODE at the root
-    depth: Int32[Any, " nodes"]
-    feature: Int32[Any, " nodes"]  # NO_FEATURE at a leaf
-    threshold: Float64[Any, " nodes"]  # 0 at a leaf
-    threshold_remainder: Float64[Any, " nodes"]
-    missing_go_to_left: Bool[Any, " nodes"]
-    level_set: UInt32[Any, "nodes words"]
-    value: Float64[Any, "nodes outputs"]  # each class's share of the weight, or the mean target
-    impurity: Float64[Any, " nodes"]
-    n_node_samples: Int32[Any, " nodes"]
-    weighted_n_node_samples: Float64[Any, " nodes"]
-    unshrunk_value: Float64[Any, "nodes outputs"] | None = None  # `value` before any shrinkage
+    children_left: Int32[NodeArray, " nodes"]  # NO_NODE at a leaf
+    parent: Int32[NodeArray, " nodes"]  # NO_NODE at the root
+    depth: Int32[NodeArray, " nodes"]
+    feature: Int32[NodeArray, " nodes"]  # NO_FEATURE at a leaf
+    threshold: Float64[NodeArray, " nodes"]  # 0 at a leaf
+    threshold_remainder: Float64[NodeArray, " nodes"]
+    missing_go_to_left: Bool[NodeArray, " nodes"]
+    level_set: UInt32[NodeArray, "nodes words"]
+    value: Float64[
+        NodeArray, "nodes outputs"
+    ]  # each class's share of the weight, or the mean target
+    impurity: Float64[NodeArray, " nodes"]
+    n_node_samples: Int32[NodeArray, " nodes"]
+    weighted_n_node_samples: Float64[NodeArray, " nodes"]
+    unshrunk_value: Float64[NodeArray, "nodes outputs"] | None = (
+        None  # `value` before any shrinkage
+    )
     # From a finite threshold to the nearest training value above it. 0 at other nodes.
-    threshold_margin: Float64[Any, " nodes"] | None = None
+    threshold_margin: Float64[NodeArray, " nodes"] | None = None
+    has_coded_thresholds: bool = dataclasses.field(default=False, metadata={"static": True})
 
     @property
-    def observed_value(self) -> Any:
+    def observed_value(self) -> NodeArray:
         return self.value if self.unshrunk_value is None else self.unshrunk_value
 
     @property
-    def children_right(self) -> Any:
+    def children_right(self) -> NodeArray:
         return self.children_left + (self.children_left >= 0)
 
     @property
-    def is_used(self) -> Any:
+    def is_used(self) -> NodeArray:
         return self.n_node_samples > 0
 
     @property
-    def is_split(self) -> Any:
+    def is_split(self) -> NodeArray:
         return self.children_left >= 0
 
     @property
-    def is_leaf(self) -> Any:
+    def is_leaf(self) -> NodeArray:
         return self.is_used & ~self.is_split
 
     @property
-    def is_categorical(self) -> Any:
+    def is_categorical(self) -> NodeArray:
         return (self.level_set != 0).any(axis=-1)
 
     @property
-    def node_count(self) -> Any:
+    def node_count(self) -> NodeArray:
         return self.is_used.sum(axis=-1)
 
     @property
-    def n_leaves(self) -> Any:
+    def n_leaves(self) -> NodeArray:
         return self.is_leaf.sum(axis=-1)
 
     @property
-    def max_depth(self) -> Any:
+    def max_depth(self) -> NodeArray:
         return (self.depth * self.is_used).max(axis=-1)
 
     @property
-    def risk(self) -> Any:
+    def risk(self) -> NodeArray:
         """Each node's impurity, weighted by its share of the root's weight."""
         weight = self.weighted_n_node_samples
         return self.impurity * (weight / weight[..., :1])
@@ -89,7 +104,7 @@ class Tree:
         return dataclasses.replace(self, **fields)
 
 
-def keep_splits(tree: Tree, is_kept: Bool[ArrayLike, " nodes"]) -> Tree:
+def keep_splits(tree: Tree, is_kept: Bool[AnyArray, " nodes"]) -> Tree:
     """Undo every other split, leaving unused slots. A kept split's parent must be kept too."""
     xp = tree.parent.__array_namespace__()
     is_split = tree.is_split & is_kept
@@ -117,6 +132,27 @@ def without_unused_slots(tree: Tree) -> Tree:
     return tree.replace(
         children_left=renumbered[tree.children_left], parent=renumbered[tree.parent]
     )
+
+
+def stack_trees(trees: Sequence[Tree]) -> Tree:
+    """NumPy trees along a first axis, with unused slots after the smaller ones."""
+    size = max(len(tree.parent) for tree in trees)
+    stacked = jax.tree.map(lambda *arrays: np.stack([padded(own, size) for own in arrays]), *trees)
+    return stacked.replace(
+        children_left=np.where(stacked.is_used, stacked.children_left, NO_NODE),
+        parent=np.where(stacked.is_used, stacked.parent, NO_NODE),
+    )
+
+
+def numeric_splits(tree: Tree) -> NodeArray:
+    """Marks the splits that have a threshold between two values."""
+    return tree.is_split & (tree.threshold > -np.inf) & (tree.threshold < np.inf)
+
+
+def next_codes(tree: Tree) -> NodeArray:
+    """For coded thresholds: each split's lowest code on the right, among the node's own rows."""
+    margin = 0 if tree.threshold_margin is None else tree.threshold_margin
+    return tree.threshold.clip(GAP, LAST_CODE) + margin
 
 
 def levels_against_gaps(tree: Tree, node: int) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -11,19 +13,25 @@ from sklearn.base import clone
 
 from jaxtree import plots
 from jaxtree.core.labelling import expected_costs
-from jaxtree.core.tree import Tree
 from jaxtree.engine.progress import progress_bar
 from jaxtree.engine.subtrees import collapse_alphas
+from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.pruner import Pruner
-from jaxtree.estimators.trees import DecisionTreeClassifier, learnt_attributes
+from jaxtree.estimators.trees import SingleTree
 from jaxtree.inputs.costs import Costs, read_costs
 from jaxtree.inputs.labels import has_usual_positive, positive_index
-from jaxtree.kernels.threads import map_in_threads, stop_if_abandoned
-from jaxtree.search.evaluation import Evaluation
-from jaxtree.search.fold_trees import FoldTrees
+from jaxtree.kernels.threads import in_threads, stop_if_abandoned
+from jaxtree.search.fold_trees import FoldTree, grow_folds
+from jaxtree.search.folds import Side
+from jaxtree.search.grid import MOST_DEFAULT_ALPHAS
 from jaxtree.search.results import choose, standard_errors
 from jaxtree.search.scoring import COST, Scorer
-from jaxtree.search.trees import DecisionTreeClassifierCV, Prepared
+from jaxtree.search.setup import Search, fitted_model, set_up_search
+from jaxtree.search.trees import DecisionTreeClassifierCV
+from jaxtree.search.validation import cross_validate
+
+Outcomes = dict[str, np.ndarray]
+PrunedTrees = list[tuple[FoldTree, np.ndarray]]  # the tree of all rows first, each with its alphas
 
 MOST_SCENARIOS = 1_000_000
 SCORES_IN_A_PIECE = 1 << 21
@@ -37,8 +45,7 @@ class Sweep:
     costs: Costs
     _outcomes: pd.DataFrame
     _search: DecisionTreeClassifierCV
-    _attributes: dict[str, Any]
-    _tree: Tree
+    _whole: Fitted
 
     def __len__(self) -> int:
         return len(self._outcomes)
@@ -48,18 +55,14 @@ class Sweep:
         hidden = [] if self._search.shrinkage == "auto" else ["shrinkage"]
         return pd.concat([self.costs.to_frame(), self._outcomes.drop(columns=hidden)], axis=1)
 
-    def estimator(self, index: int) -> DecisionTreeClassifier:
+    def estimator(self, index: int) -> SingleTree:
         """That scenario's fitted tree, which predicts by that scenario's costs."""
         search = copy.copy(self._search)
         search.costs = self.costs.scenario(index)
-        matrix = search.costs.matrices(self._attributes["classes_"])
-        alpha, strength = (
-            float(self._outcomes[name].iloc[index]) for name in ("ccp_alpha", "shrinkage")
-        )
-        pruned = Pruner.of(search, matrix).prune(self._tree, alpha)
-        return search._assemble(
-            self._attributes | {"cost_matrix_": matrix}, pruned, alpha, strength
-        )
+        matrix = search.costs.matrices(self._whole.classes)
+        alpha, strength = self._outcomes[["ccp_alpha", "shrinkage"]].iloc[index].tolist()
+        pruned = Pruner.of(search, matrix).pruned(self._whole._replace(cost_matrix=matrix), alpha)
+        return fitted_model(search, pruned, strength)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw a curve for one varying cost, or a map for two."""
@@ -87,17 +90,24 @@ def sweep_costs(
     Each row of the result is what `search` gives when fitted alone with that scenario. By default
     that prunes once for each scenario; under `prune_criterion="impurity"` all share one pruning.
 
-    >>> costs = Costs.binary(fn=np.linspace(100, 1000, 1000), fp=50)
-    >>> sweep_costs(DecisionTreeClassifierCV(), X, y, costs).to_frame()
+    >>> X, y = np.arange(40.0)[:, None], np.arange(40) >= 30
+    >>> sweep = sweep_costs(DecisionTreeClassifierCV(), X, y, Costs.binary(fn=[1, 9], fp=1))
+    >>> sweep.to_frame()["threshold"].tolist()
+    [0.5, 0.1]
     """
     search = _checked(search, read_costs(costs))
     with jax.enable_x64(True):
-        prepared = search._prepare(X, y, sample_weight, groups)
-        trees, classes = prepared.trees, prepared.trees.training.classes
+        job = set_up_search(search, X, y, sample_weight, groups)
+        classes, count = np.asarray(job.recipe.classes), job.folds.count + 1
         matrices = costs.matrices(classes).reshape(-1, len(classes), len(classes))
+        pruner = Pruner.of(search, matrices[0])
+        with progress_bar(f"Growing {count} trees", count) as bar:
+            trees = list(grow_folds(job, pruner, ("test",), bar.update, keep=True))
         with progress_bar(f"Pricing {len(matrices):,} scenarios", len(matrices)) as bar:
-            sweep = _prune_each if Pruner.of(search, None).on_errors else _prune_once
-            parts = sweep(search, prepared, matrices, bar.update)
+            parts = []
+            for part in (_prune_each if pruner.on_errors else _prune_once)(job, trees, matrices):
+                parts.append(part)
+                bar.update(len(part["cv_cost"]))
     outcomes = pd.DataFrame(
         {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     )
@@ -107,7 +117,7 @@ def sweep_costs(
     outcomes["savings"] = savings.mask(
         savings.abs() <= 1e-11 * outcomes["baseline_cost"].abs(), 0.0
     )
-    return Sweep(costs, outcomes, search, learnt_attributes(trees.training), trees.full)
+    return Sweep(costs, outcomes, search, job.fitted(trees[0][0].tree))
 
 
 def _checked(search: Any, costs: Costs) -> DecisionTreeClassifierCV:
@@ -131,77 +141,50 @@ def _checked(search: Any, costs: Costs) -> DecisionTreeClassifierCV:
     return search.set_params(cv=cv)
 
 
-def _prune_once(
-    search: Any, prepared: Prepared, matrices: np.ndarray, advance: Any
-) -> list[dict[str, Any]]:
+def _prune_once(search: Search, trees: PrunedTrees, matrices: np.ndarray) -> Iterator[Outcomes]:
     """Costs only relabel the nodes, so all scenarios share the pruned trees."""
-    (trees, grid, scorers), pruner = prepared, Pruner(False, None)
-    evaluation = search._evaluate(
-        trees, pruner, [pruner.collapse_alphas(tree) for tree in trees.all], grid
-    )
-    size = max(1, SCORES_IN_A_PIECE // (len(evaluation.grid) * len(trees.by_fold)))
-    parts = []
+    grid_size = MOST_DEFAULT_ALPHAS if search.grid is None else len(search.grid)
+    size = max(1, SCORES_IN_A_PIECE // (grid_size * search.folds.count))
     for first in range(0, len(matrices), size):
-        parts.append(
-            _outcomes(
-                evaluation,
-                next(iter(scorers.values())),
-                search.selection,
-                matrices[first : first + size],
-            )
-        )
-        advance(len(parts[-1]["cv_cost"]))
-    return parts
+        yield _outcomes(search, Pruner(False, None), trees, matrices[first : first + size])
 
 
-def _prune_each(
-    search: Any, prepared: Prepared, matrices: np.ndarray, advance: Any
-) -> list[dict[str, Any]]:
-    trees, grid, scorers = prepared
-
-    def sweep_piece(first: int) -> list[dict[str, Any]]:
+def _prune_each(search: Search, trees: PrunedTrees, matrices: np.ndarray) -> Iterator[Outcomes]:
+    def sweep_piece(first: int) -> list[Outcomes]:
         stop_if_abandoned()
-        pruners = [Pruner(True, matrix) for matrix in matrices[first : first + PRUNINGS_IN_A_PIECE]]
+        own, folds = matrices[first : first + PRUNINGS_IN_A_PIECE], [fold for fold, _ in trees]
+        pruners = [Pruner(True, matrix) for matrix in own]
         alphas = [
-            collapse_alphas(tree, np.stack([p.risk(tree) for p in pruners])) for tree in trees.all
+            collapse_alphas(f.tree, np.stack([p.risk(f.tree) for p in pruners])) for f in folds
         ]
-        parts = []
-        for index, pruner in enumerate(pruners):
-            evaluation = search._evaluate(trees, pruner, [own[index] for own in alphas], grid)
-            parts.append(
-                _outcomes(
-                    evaluation,
-                    next(iter(scorers.values())),
-                    search.selection,
-                    matrices[first + index][None],
-                )
-            )
-        advance(len(pruners))
-        return parts
+        return [
+            _outcomes(search, pruner, list(zip(folds, own_alphas, strict=True)), matrix[None])
+            for pruner, matrix, *own_alphas in zip(pruners, own, *alphas, strict=True)
+        ]
 
-    pieces = map_in_threads(sweep_piece, range(0, len(matrices), PRUNINGS_IN_A_PIECE), 1 << 30, 4)
-    return [part for piece in pieces for part in piece]
+    pieces = in_threads(sweep_piece, range(0, len(matrices), PRUNINGS_IN_A_PIECE), 8)
+    return itertools.chain.from_iterable(pieces)
 
 
-def _outcomes(
-    evaluation: Evaluation, scorer: Scorer, selection: str, matrices: np.ndarray
-) -> dict[str, Any]:
-    savings = evaluation.scores(COST, "test", matrices)
-    scores = savings if scorer is COST else evaluation.scores(scorer, "test", matrices)
-    chosen = choose(scores, evaluation.grid, selection)
-    by_fold = -savings[np.arange(len(matrices)), chosen]
+def _outcomes(search: Search, pruner: Pruner, trees: PrunedTrees, matrices: np.ndarray) -> Outcomes:
+    scorer = next(iter(search.scorers.values()))
+    chooser: tuple[Side, str] = "test", "cost" if scorer is COST else "choice"
+    scorers: dict[tuple[Side, str], Scorer] = {("test", "cost"): COST, chooser: scorer}
+    found = cross_validate(search, pruner, trees[0][1], trees[1:], scorers, matrices)
+    chosen = choose(found.scores[chooser], found.grid, search.model.selection)
+    by_fold = -found.scores["test", "cost"][np.arange(len(matrices)), chosen]
     return {
-        "ccp_alpha": evaluation.grid[chosen],
-        "shrinkage": evaluation.strengths[chosen],
-        "n_leaves": evaluation.leaf_counts[chosen],
+        "ccp_alpha": found.grid[chosen],
+        "shrinkage": found.strengths[chosen],
+        "n_leaves": found.leaf_counts[chosen],
         "cv_cost": by_fold.mean(axis=1),
         "cv_cost_se": standard_errors(by_fold),
     }
 
 
-def _baseline_costs(trees: FoldTrees, matrices: np.ndarray) -> np.ndarray:
+def _baseline_costs(trees: PrunedTrees, matrices: np.ndarray) -> np.ndarray:
     """The cheapest constant rule's cost a row, averaged over the folds as `cv_cost` is."""
-    held_out = np.array([fold.tallies["test"][0] for fold in trees.by_fold])
+    held_out = np.array([fold.tallies["test"][0] for fold, _ in trees[1:]])
     shares = (held_out / held_out.sum(axis=1, keepdims=True)).mean(axis=0)
     return expected_costs(shares, matrices).min(axis=1)
 

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from jaxtree.core.pruning import split_gains
+from jaxtree.core.passes.pruning import split_gains
 from jaxtree.core.tree import Tree
 
 

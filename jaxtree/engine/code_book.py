@@ -1,22 +1,26 @@
 """The values that codes stand for, which turn a cut between two codes into a threshold."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
-from jaxtree.core.binning import ColumnBins, midpoint
-from jaxtree.core.tree import Tree
-from jaxtree.engine.placement import to_host
-from jaxtree.kernels.blocks import bucket, take
+from jaxtree.core.binning import ColumnBins, last_code_where, midpoint
+from jaxtree.core.tree import Tree, next_codes, numeric_splits
+from jaxtree.kernels.blocks import AnyArray, bucket, padded, take
+from jaxtree.kernels.devices import to_host
+from jaxtree.kernels.programs import program
 
 
 class CodeBook(NamedTuple):
-    """The least and the greatest value of each code, as [columns, codes] in NumPy or JAX."""
+    """The least and the greatest value of each code, as [columns, codes].
 
-    lower: Any
-    upper: Any
+    Its methods take several trees with coded thresholds, so that they share reads from a device.
+    """
+
+    lower: AnyArray
+    upper: AnyArray
     wide: dict[int, ColumnBins]  # instead, for the columns that float64 cannot hold
 
     @classmethod
@@ -28,53 +32,39 @@ class CodeBook(NamedTuple):
             bounds[:, index, 1 : len(bins.upper) + 1] = bins
         return cls(bounds[0], bounds[1], wide)
 
-    def with_thresholds(self, tree: Tree, high: np.ndarray) -> Tree:
-        """For a tree whose thresholds are the highest codes that go left.
-
-        `high` holds each split's lowest code that goes right.
-        """
-        nodes = _numeric_splits(tree)
-        feature, low, high = (
-            tree.feature[nodes],
-            tree.threshold[nodes].astype(np.int32),
-            high[nodes],
+    def with_thresholds(self, trees: list[Tree]) -> list[Tree]:
+        feature, low, high = _cuts(trees)
+        above = self._read(feature, high, is_upper=False)
+        middle = self._thresholds(feature, low, above)
+        fields = (
+            _scattered(trees, [tree.threshold for tree in trees], middle.real),
+            _scattered(trees, [tree.threshold_remainder for tree in trees], middle.imag),
+            _scattered(trees, [tree.threshold_remainder for tree in trees], (above - middle).real),
         )
-        threshold, remainder = tree.threshold.copy(), np.zeros(len(tree.threshold))
-        margin, above = np.zeros(len(threshold)), _read(self.lower, feature, high)
-        threshold[nodes] = midpoint(_read(self.upper, feature, low), above)
-        margin[nodes] = above - threshold[nodes]
-        for index, bins in self.wide.items():
-            own = feature == index
-            middle = midpoint(bins.upper[low[own] - 1], bins.lower[high[own] - 1])
-            threshold[nodes[own]], remainder[nodes[own]] = middle.real, middle.imag
-            margin[nodes[own]] = (bins.lower[high[own] - 1] - middle).real
-        return tree.replace(
-            threshold=threshold, threshold_remainder=remainder, threshold_margin=margin
-        )
+        return [
+            tree.replace(
+                threshold=threshold,
+                threshold_remainder=remainder,
+                threshold_margin=margin,
+                has_coded_thresholds=False,
+            )
+            for tree, threshold, remainder, margin in zip(trees, *fields, strict=True)
+        ]
 
-    def last_codes_left(self, tree: Tree, coded: Tree, high: np.ndarray) -> np.ndarray:
-        """Thresholds in codes that send other rows, too, the way that `tree` sends their values."""
-        result = coded.threshold.copy()
-        nodes = _numeric_splits(tree)
-        for index, bins in self.wide.items():
-            own = nodes[tree.feature[nodes] == index]
-            exact = tree.threshold[own] + 1j * tree.threshold_remainder[own]
-            result[own] = np.searchsorted(bins.upper, exact, side="right")
-        nodes = nodes[~np.isin(tree.feature[nodes], list(self.wide))]
-        feature, threshold = tree.feature[nodes], tree.threshold[nodes]
-        low, high = result[nodes].astype(np.int32), high[nodes]
-        for _ in range(int((high - low).max(initial=1) - 1).bit_length()):
-            middle = low + (high - low >> 1)
-            is_left = _read(self.upper, feature, middle) <= threshold
-            low, high = np.where(is_left, middle, low), np.where(is_left, high, middle)
-        result[nodes] = low
-        return result
+    def last_codes_left(self, trees: list[Tree]) -> list[np.ndarray]:
+        """Thresholds in codes that send other rows, too, the way that their values would go."""
+        feature, low, high = _cuts(trees)
+        middle = self._thresholds(feature, low, self._read(feature, high, is_upper=False))
+        last = last_code_where(lambda code: self._read(feature, code) <= middle, low, high)
+        return _scattered(trees, [tree.threshold for tree in trees], last)
 
     def code_positions(self, code_count: int) -> np.ndarray:
         """Each column's values, brought into about [0, 1] and made strictly increasing."""
-        upper = self.upper if isinstance(self.upper, np.ndarray) else to_host(_whole(self.upper))
+        upper = self.upper
+        if isinstance(upper, Array) and isinstance(sharding := upper.sharding, jax.NamedSharding):
+            upper = to_host(_moved(upper, sharding=sharding.update(spec=jax.P())))
         values = np.full((len(upper), code_count), np.nan)
-        values[:, 1 : upper.shape[1]] = upper[:, 1:code_count]
+        values[:, 1 : upper.shape[1]] = np.asarray(upper)[:, 1:code_count]
         for index, bins in self.wide.items():
             values[index] = np.nan
             values[index, 1 : len(bins.upper) + 1] = (bins.upper - bins.upper[0]).real
@@ -82,27 +72,54 @@ class CodeBook(NamedTuple):
         values = np.fmax.accumulate(np.nan_to_num(values), axis=1)
         return values / np.maximum(values[:, -1:], 1e-300) + np.arange(code_count) * 2.0**-50
 
+    def _thresholds(self, feature: np.ndarray, low: np.ndarray, above: np.ndarray) -> np.ndarray:
+        below = self._read(feature, low)
+        middle = midpoint(below.real, above.real).astype(below.dtype)
+        if self.wide:
+            is_wide = np.isin(feature, list(self.wide))
+            middle[is_wide] = midpoint(below[is_wide], above[is_wide])
+        return middle
 
-def _numeric_splits(tree: Tree) -> np.ndarray:
-    return np.flatnonzero(tree.is_split & np.isfinite(tree.threshold))
+    def _read(self, feature: np.ndarray, code: np.ndarray, is_upper: bool = True) -> np.ndarray:
+        """Complex, as in `ColumnBins`, if any column is wide."""
+        table = self.upper if is_upper else self.lower
+        if isinstance(table, np.ndarray):
+            found = table[feature, code]
+        else:
+            found = to_host(_gather(table, *padded((feature, code), bucket(len(code)))))[
+                : len(code)
+            ]
+        found = found.astype(complex if self.wide else float)
+        for index, bins in self.wide.items():
+            found[feature == index] = bins[is_upper][code[feature == index] - 1]
+        return found
 
 
-def _read(table: Any, feature: np.ndarray, code: np.ndarray) -> np.ndarray:
-    if isinstance(table, np.ndarray):
-        return table[feature, code].astype(np.float64)
-    index = np.zeros((2, bucket(len(code))), np.int32)
-    index[:, : len(code)] = feature, code
-    return to_host(_gather(table, index))[: len(code)].astype(np.float64)
+def _cuts(trees: list[Tree]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of every numeric split: the feature, the highest code on the left and the next code."""
+    parts = [
+        np.stack([tree.feature, tree.threshold, next_codes(tree)])[:, numeric_splits(tree)]
+        for tree in trees
+    ]
+    feature, low, high = np.concatenate(parts, axis=1).astype(np.int32)
+    return feature, low, high
 
 
-@jax.jit
-def _gather(table: Array, index: Array) -> Array:
-    return take(table, index[0], index[1])
+def _scattered(trees: list[Tree], defaults: list[AnyArray], values: np.ndarray) -> list[np.ndarray]:
+    """For each tree, its default with the values of its own `_cuts` put in."""
+    results, first = [], 0
+    for tree, default in zip(trees, defaults, strict=True):
+        nodes, result = np.flatnonzero(numeric_splits(tree)), np.array(default)
+        result[nodes], first = values[first : first + len(nodes)], first + len(nodes)
+        results.append(result)
+    return results
 
 
-def _whole(table: Array) -> Array:
-    if isinstance(table.sharding, jax.NamedSharding):
-        return jax.jit(lambda table: table, out_shardings=table.sharding.update(spec=jax.P()))(
-            table
-        )
-    return table
+@program()
+def _gather(table: Array, feature: Array, code: Array) -> Array:
+    return take(table, feature, code)
+
+
+@program()
+def _moved(table: Array, *, sharding: jax.NamedSharding) -> Array:
+    return jax.lax.with_sharding_constraint(table, sharding)

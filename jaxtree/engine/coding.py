@@ -1,4 +1,4 @@
-"""A table as codes on its devices."""
+"""A dataset as codes on its devices."""
 
 from typing import NamedTuple
 
@@ -6,79 +6,74 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxtree.core.growth.problem import Targets
 from jaxtree.engine.binning import bin_table, wide_bins
 from jaxtree.engine.code_book import CodeBook
-from jaxtree.engine.loading import Loader
-from jaxtree.engine.pieces import map_pieces
-from jaxtree.engine.placement import (
-    Placement,
-    together,
-)
+from jaxtree.engine.dataset import Dataset, survey_table
+from jaxtree.engine.loading import Loader, loading_bytes
+from jaxtree.engine.placement import Placement
 from jaxtree.engine.ranking import rank_table
-from jaxtree.inputs.tables import Piece, Table, find_gaps
+from jaxtree.inputs.memory import require_memory
+from jaxtree.inputs.schema import Schema, with_gaps
 from jaxtree.kernels.blocks import bucket, round_up
+from jaxtree.kernels.coding import code_type
 
-MOST_ROWS_ALWAYS_SORTED = 4096  # so small tables share one compiled program
-
-
-class Survey(NamedTuple):
-    """What one pass over the table found, on all processes together."""
-
-    has_gaps: np.ndarray  # by column
-    wide: list[int]  # the columns that float64 cannot hold
-    dtype: np.dtype
+ADVICE = "Lower max_depth or max_bins, use fewer rows or columns, or spread the rows with mesh=."
 
 
-class CodedTable(NamedTuple):
+class Coded(NamedTuple):
     codes: Array  # [columns, slots]
+    targets: Targets
+    placement: Placement
     book: CodeBook
-    numeric_codes: int
-    level_codes: int
+    schema: Schema
+    numeric_codes: int  # numeric columns' codes lie below this
+    category_codes: int  # likewise for categorical columns; 0 when there are none
     top_codes: np.ndarray  # by column; an upper bound
 
 
-def survey_table(table: Table, placement: Placement) -> Survey:
-    def check(start: int, piece: Piece) -> tuple[np.ndarray, list[int]]:
-        return find_gaps(piece, start, table.schema), list(piece.remainders)
-
-    found = together(placement.mesh, lambda: map_pieces(check, table, table.spans()))
-    has_gaps = np.any([gaps for gaps, _ in found], axis=0)
-    own = Survey(has_gaps, [index for _, wide in found for index in wide], table.dtype)
-    gaps, wide, dtypes = zip(*placement.gather(own), strict=True)
-    return Survey(np.any(gaps, axis=0), sorted(set().union(*wide)), np.result_type(*dtypes))
-
-
-def code_table(
-    table: Table, placement: Placement, survey: Survey, max_bins: int | None
-) -> CodedTable:
-    level_count = max(
-        (len(f.levels) for f in table.schema.features if f.kind == "category"), default=-1
-    )
-    level_codes = 0 if level_count < 0 else bucket(level_count + 1, 4)
+def code_dataset(dataset: Dataset, max_bins: int | None) -> Coded:
+    """Ranks for exact search, where `max_bins` is None, and otherwise bins. Code 0 is a gap."""
+    table, placement = dataset.table, dataset.placement
+    sizes = [len(f.levels) + 1 for f in table.schema.features if f.kind == "category"]
+    category_codes = bucket(max(sizes), 4, finely_above=256) if sizes else 0
+    dtype = code_type(max(max_bins + 1, category_codes)) if max_bins else np.dtype(np.int32)
+    _require_room(dataset, max_bins, dtype)
+    survey = survey_table(table, placement.mesh)
     wide = {index: wide_bins(table, placement, index, max_bins) for index in survey.wide}
     loader = Loader(table, placement, survey.dtype, wide)
-    if max_bins is None:
-        codes, book, top_codes = rank_table(loader)
-    else:
-        codes, book, top_codes = bin_table(
-            loader, max_bins, code_type(max(max_bins + 1, level_codes))
-        )
-    top_codes[list(wide)] = [len(bins.upper) for bins in wide.values()]
-    top_code = int(top_codes[~table.schema.is_categorical].max(initial=0))
-    numeric_codes = min(
-        bucket(top_code + 1, 4), round_up(top_code + 1, 8) if top_code < 32 else 2**31
+    codes, book, top_codes = (
+        rank_table(loader) if max_bins is None else bin_table(loader, max_bins, dtype)
     )
-    if max_bins is None and (top_code > 255 or placement.slot_count <= MOST_ROWS_ALWAYS_SORTED):
+    top_codes[list(wide)] = [len(bins.upper) for bins in wide.values()]
+    top = int(top_codes[~table.schema.is_categorical].max(initial=0))
+    numeric_codes = min(bucket(top + 1, 4), round_up(top + 1, 8) if top < 32 else 2**31)
+    is_small = placement.slot_count <= placement.tuning.always_sorted_rows
+    if max_bins is None and (top > 255 or is_small):
         numeric_codes = placement.slot_count + 1
     elif max_bins is None:
-        codes = codes.astype(code_type(max(numeric_codes, level_codes)))
+        codes = codes.astype(code_type(max(numeric_codes, category_codes)))
     if isinstance(codes, np.ndarray):
         blocks = np.split(codes, len(placement.shares), axis=1)
         codes = placement.join(jax.device_put(blocks, [share.device for share in placement.shares]))
-    return CodedTable(codes, book, numeric_codes, level_codes, top_codes)
-
-
-def code_type(code_count: int) -> np.dtype:
-    return np.dtype(
-        np.uint8 if code_count <= 256 else np.uint16 if code_count <= 65536 else np.int32
+    y_type = np.float64 if dataset.classes is None else code_type(len(dataset.classes))
+    weights = None if dataset.weights is None else placement.place(dataset.weights, np.float64)
+    return Coded(
+        codes=codes,
+        targets=Targets(placement.place(dataset.y, y_type), weights),
+        placement=placement,
+        book=book,
+        schema=with_gaps(table.schema, survey.has_gaps),
+        numeric_codes=numeric_codes,
+        category_codes=category_codes,
+        top_codes=top_codes,
     )
+
+
+def _require_room(dataset: Dataset, max_bins: int | None, dtype: np.dtype) -> None:
+    table, placement = dataset.table, dataset.placement
+    # Exact search holds the values and their sorted copy, and sorts one column at a time.
+    cell_bytes = dtype.itemsize if max_bins else 8 + 3 * table.dtype.itemsize
+    needed = placement.capacity * (table.column_count * cell_bytes + (24 if max_bins else 64))
+    job = f"Coding {placement.row_count:,} rows of {table.column_count:,} columns"
+    require_memory(needed + loading_bytes(table, placement), job, ADVICE, placement.free_bytes())

@@ -1,7 +1,7 @@
 """Moving a table to its devices a piece at a time, converting each piece as it arrives."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,57 +10,114 @@ from jax import Array, lax
 
 from jaxtree.core.binning import ColumnBins
 from jaxtree.engine.pieces import padded_block
-from jaxtree.engine.placement import (
-    Placement,
-)
+from jaxtree.engine.placement import Placement
 from jaxtree.inputs.tables import Piece, Table
-from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import block_dividing
+from jaxtree.kernels.blocks import AnyArray, State, block_dividing, window
+from jaxtree.kernels.programs import program
+
+RESIDENT_CELLS = 1 << 29
+RESIDENT_PARTS = 10  # a conversion's temporaries are a few times its input
+TEMPORARY_CELL_BYTES = 24
+
+# From values [columns, rows] and some tables: what to store, and perhaps a flag for each column.
+Convert = Callable[[Array, State], tuple[Array, Array | None]]
+Span = tuple[int, int]
 
 
-class Loader:
+class Loader(NamedTuple):
     """Categorical and wide columns get their codes on the host, and then pass through as floats."""
 
-    def __init__(
-        self, table: Table, placement: Placement, dtype: np.dtype, wide: dict[int, ColumnBins]
-    ) -> None:
-        self.table, self.placement, self.dtype, self.wide = table, placement, dtype, wide
-        self.is_precoded = table.schema.is_categorical
-        self.is_precoded[list(wide)] = True
+    table: Table
+    placement: Placement
+    dtype: np.dtype
+    wide: dict[int, ColumnBins]
 
-    def values_of(self, piece: Piece) -> Any:
+    @property
+    def is_precoded(self) -> np.ndarray:
+        is_precoded = self.table.schema.is_categorical
+        is_precoded[list(self.wide)] = True
+        return is_precoded
+
+    def values_of(self, piece: Piece) -> AnyArray:
         values = piece.values.astype(self.dtype, copy=bool(self.wide))
         for index, bins in self.wide.items():
             exact = piece.exact_column(index)
-            values[:, index] = np.where(
-                np.isnan(exact), np.nan, np.searchsorted(bins.upper, exact) + 1
-            )
+            code = np.searchsorted(bins.upper, exact) + 1
+            values[:, index] = np.where(np.isnan(exact), np.nan, code)
         return values
 
     def load(
-        self, convert: Callable[..., Any], dtype: np.dtype, fill: Any
-    ) -> tuple[Array, list[Any]]:
-        """Write each piece into its device's block. Also returns what `convert` said of each."""
+        self, convert: Convert[State], tables: State, dtype: np.dtype, fill: float
+    ) -> tuple[Array, list[tuple[Span, Array | None]]]:
+        """Write each piece into its device's block. Also returns each piece's flags."""
         table, placement = self.table, self.placement
-        is_resident = isinstance(table.piece(0, 1).values, Array)
-        cells = 1 << 29 if is_resident else 1 << 20 if placement.backend is Backend.CPU else 1 << 23
+        cells = RESIDENT_CELLS if table.is_resident else placement.tuning.upload_cells
         size = block_dividing(placement.capacity, max(1024, cells // table.column_count))
-        shape = (table.column_count, placement.capacity)
-        blocks = [jnp.full(shape, fill, dtype, device=share.device) for share in placement.shares]
-        notes = []
+        shape, devices = (
+            (table.column_count, placement.capacity),
+            [s.device for s in placement.shares],
+        )
+        blocks = [jnp.full(shape, fill, dtype, device=device) for device in devices]
+        own_tables, flagged = [jax.device_put(tables, device) for device in devices], []
         for count, (index, start, stop) in enumerate(placement.pieces(size)):
-            device, first, _ = placement.shares[index]
             values, by_column = padded_block(self.values_of(table.piece(start, stop)), size)
-            values = jax.device_put(values, device)
-            piece, note = convert(values, by_column)
-            blocks[index] = _write(blocks[index], piece, np.int32(start - first))
-            notes.append(((start, stop), note))
+            values, own = jax.device_put(values, devices[index]), own_tables[index]
+            first = np.int32(start - placement.shares[index].start)
+            if table.is_resident:
+                part = _part_rows(table, placement, len(values))
+                blocks[index], flags = _write_in_parts(
+                    blocks[index], values, own, first, convert=convert, size=part
+                )
+            else:
+                piece, flags = _converted(values, own, convert=convert, by_column=by_column)
+                blocks[index] = _write(blocks[index], piece, first)
+            flagged.append(((start, stop), flags))
             if count % 8 == 7:  # or uploads would pile up ahead of the device
                 blocks[index].block_until_ready()
-        return placement.join(blocks), notes
+        return placement.join(blocks), flagged
 
 
-@jax.jit(donate_argnums=0)
+def loading_bytes(table: Table, placement: Placement) -> int:
+    """The temporaries of one conversion, with the pieces that wait for it or the sample."""
+    rows = _part_rows(table, placement, placement.capacity) + min(placement.capacity, 1 << 17)
+    return TEMPORARY_CELL_BYTES * rows * table.column_count
+
+
+def _part_rows(table: Table, placement: Placement, row_count: int) -> int:
+    least = max(1024, placement.tuning.upload_cells // table.column_count)
+    return min(row_count, max(least, table.is_resident * -(-row_count // RESIDENT_PARTS)))
+
+
+@program()
+def _converted(
+    values: Array, tables: State, *, convert: Convert[State], by_column: bool
+) -> tuple[Array, Array | None]:
+    return convert(values if by_column else values.T, tables)
+
+
+@program(donate=("block",))
 def _write(block: Array, piece: Array, first: Array) -> Array:
     """Apart from the coding, which XLA would neither vectorise nor thread if the two were fused."""
     return lax.dynamic_update_slice_in_dim(block, piece, first, 1)
+
+
+@program(donate=("block",))
+def _write_in_parts(
+    block: Array,
+    values: Array,
+    tables: State,
+    first: Array,
+    *,
+    convert: Convert[State],
+    size: int,
+) -> tuple[Array, Array | None]:
+    def write(block: Array, start: Array) -> tuple[Array, Array | None]:
+        # Sliced from the table as it is, XLA would first transpose the whole of it.
+        part = window(values.ravel(), start * values.shape[1], size * values.shape[1])
+        piece, flags = convert(part.reshape(size, -1).T, tables)
+        piece = lax.optimization_barrier(piece)
+        return lax.dynamic_update_slice_in_dim(block, piece, first + start, 1), flags
+
+    starts = jnp.minimum(jnp.arange(0, len(values), size, jnp.int32), len(values) - size)
+    block, flags = lax.scan(write, block, starts)
+    return block, None if flags is None else flags.any(0)

@@ -1,7 +1,6 @@
-"""Which device holds which rows, and what the processes of a mesh tell one another."""
+"""Which device holds which rows."""
 
 import functools
-import pickle
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,14 +9,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.sharding import Mesh
+from jax.typing import DTypeLike
 
+from jaxtree.engine.processes import gather, spans_processes
 from jaxtree.inputs import memory
 from jaxtree.inputs.tables import DeviceTable, Table, row_blocks
-from jaxtree.kernels import backend
-from jaxtree.kernels.blocks import bucket
+from jaxtree.kernels.blocks import AnyArray, State, bucket, padded
+from jaxtree.kernels.devices import chosen_device, default_device, host_device
+from jaxtree.kernels.programs import program
+from jaxtree.kernels.tuning import tuning_for
 
 AXIS = "rows"
 MOST_ROWS = 2**31 - 2**27  # row numbers are int32, padding included
+# Each stands for the arrays of a pytree, so it takes their types.
 BY_ROW: Any = jax.P(AXIS)
 BY_ROW_OF_COLUMNS: Any = jax.P(None, AXIS)
 EVERYWHERE: Any = jax.P()
@@ -31,37 +35,6 @@ class Share(NamedTuple):
     stop: int
 
 
-def spans_processes(mesh: Mesh | None) -> bool:
-    return mesh is not None and len({device.process_index for device in mesh.devices.flat}) > 1
-
-
-def gather(mesh: Mesh | None, finding: Any) -> list[Any]:
-    """Every process's finding, in order. They all run this same program, so pickle is safe."""
-    if not spans_processes(mesh):
-        return [finding]
-    from jax.experimental.multihost_utils import process_allgather
-
-    data = np.frombuffer(pickle.dumps(finding), np.uint8)
-    sizes = process_allgather(np.int64(len(data)))
-    padded = process_allgather(np.pad(data, (0, bucket(int(sizes.max())) - len(data))))
-    return [pickle.loads(row[:size].tobytes()) for row, size in zip(padded, sizes, strict=True)]
-
-
-def together(mesh: Mesh | None, check: Callable[[], Any]) -> Any:
-    """Run a check, so that one process's bad input stops all of them instead of stranding them."""
-    if not spans_processes(mesh):
-        return check()
-    try:
-        result = check()
-    except (ValueError, TypeError, MemoryError, OSError) as error:
-        gather(mesh, str(error))
-        raise
-    for process, message in enumerate(gather(mesh, None)):
-        if message is not None:
-            raise ValueError(f"Process {process} refused its input: {message}")
-    return result
-
-
 class Placement:
     """Each device holds `capacity` slots: its share of the rows, then padding."""
 
@@ -72,14 +45,14 @@ class Placement:
         sizes = [len(part) for part in np.array_split(np.empty(table.row_count, "V0"), len(local))]
         bounds = np.cumsum([0, *sizes]).tolist()
         self.shares = [Share(*share) for share in zip(local, bounds, bounds[1:], strict=False)]
-        by_process = self.gather(sizes)
+        by_process = gather(self.mesh, sizes)
         self.sizes = np.concatenate(by_process)
         self.row_count = int(self.sizes.sum())
         self.first_row = sum(map(sum, by_process[: jax.process_index() if self.is_shared else 0]))
         self.capacity = bucket(int(self.sizes.max()), finely_above=1 << 16)
         self.slot_count = self.capacity * len(devices)
         self.device = local[0]
-        self.backend = backend.choose_backend(self.device)
+        self.tuning = tuning_for(self.device)
         if self.slot_count > MOST_ROWS:
             raise ValueError(
                 f"X has {self.row_count:,} rows, and with padding the limit is {MOST_ROWS:,}."
@@ -98,19 +71,16 @@ class Placement:
         """The least that any device has, so that all processes make the same plan."""
         sharing = len(self.shares) if self.device.platform == "cpu" else 1
         least = min(memory.free_bytes(share.device) for share in self.shares)
-        return min(self.gather(least // sharing))
+        return min(gather(self.mesh, least // sharing))
 
-    def gather(self, finding: Any) -> list[Any]:
-        return gather(self.mesh, finding)
-
-    def place(self, vector: Any, dtype: Any, fill: Any = 0) -> Array:
+    def place(self, vector: AnyArray, dtype: DTypeLike, fill: int = 0) -> Array:
         """A NumPy or JAX vector with a value for each of this process's rows."""
         blocks = row_blocks(vector) if isinstance(vector, Array) else [vector]
         if len(blocks) != len(self.shares) or len(blocks[0]) != self.shares[0].stop:
             whole = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
             blocks = [whole[start:stop] for _, start, stop in self.shares]
-        padded = [_padded(block, self.capacity, np.dtype(dtype), fill) for block in blocks]
-        return self.join(jax.device_put(padded, [share.device for share in self.shares]))
+        blocks = [_padded(block, self.capacity, np.dtype(dtype), fill) for block in blocks]
+        return self.join(jax.device_put(blocks, [share.device for share in self.shares]))
 
     def join(self, blocks: list[Array]) -> Array:
         """One array from a block on each device, whose last axis holds the slots."""
@@ -133,8 +103,8 @@ class Placement:
     def is_row(self) -> Array:
         blocks = [
             np.arange(self.capacity) < stop - start
-            if self.backend is backend.Backend.CPU
-            else _is_below(jax.device_put(stop - start, device), self.capacity)
+            if self.tuning.is_scalar
+            else _is_below(jax.device_put(stop - start, device), capacity=self.capacity)
             for device, start, stop in self.shares
         ]
         return self.join(jax.device_put(blocks, [share.device for share in self.shares]))
@@ -147,16 +117,13 @@ class Placement:
             )
 
 
-def on_mesh(mesh: Mesh | None, function: Callable[..., Any], inputs: Any, outputs: Any) -> Any:
+def on_mesh(
+    mesh: Mesh | None, function: Callable[..., State], inputs: object, outputs: object
+) -> Callable[..., State]:
     """Inside `jit`: run `function` on each device's part."""
     if mesh is None:
         return function
     return jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
-
-
-def to_host(arrays: Any) -> Any:
-    """Arrays that every device holds whole."""
-    return jax.device_get(jax.tree.map(lambda array: array.addressable_data(0), arrays))
 
 
 def _devices_in_row_order(mesh: Mesh | None, table: Table) -> list[jax.Device]:
@@ -166,23 +133,22 @@ def _devices_in_row_order(mesh: Mesh | None, table: Table) -> list[jax.Device]:
         first_row = {device: index[0].start or 0 for device, index in indices.items()}
     devices = list(first_row) if mesh is None else list(mesh.devices.flat)
     if not devices:
-        return [backend.default_device()]
+        is_small = table.row_count * table.column_count < tuning_for().fewest_cells_to_upload
+        return [host_device() if is_small and chosen_device() is None else default_device()]
     return sorted(devices, key=lambda d: (d.process_index, first_row.get(d, 0), d.id))
 
 
-def _padded(block: Any, capacity: int, dtype: np.dtype, fill: Any) -> Any:
+def _padded(block: AnyArray, capacity: int, dtype: np.dtype, fill: int) -> AnyArray:
     if isinstance(block, Array):
-        return _padded_on_device(block, fill, capacity, dtype)
-    padded = np.empty(capacity, dtype)
-    padded[: len(block)], padded[len(block) :] = block, fill
-    return padded
+        return _padded_on_device(block, fill, capacity=capacity, dtype=dtype)
+    return padded(block.astype(dtype, copy=False), capacity, fill)
 
 
-@jax.jit(static_argnums=(2, 3))
-def _padded_on_device(block: Array, fill: Any, capacity: int, dtype: np.dtype) -> Array:
+@program()
+def _padded_on_device(block: Array, fill: int, *, capacity: int, dtype: np.dtype) -> Array:
     return jnp.full(capacity, fill, dtype).at[: len(block)].set(block.astype(dtype))
 
 
-@jax.jit(static_argnums=1)
-def _is_below(count: Array, capacity: int) -> Array:
+@program()
+def _is_below(count: Array, *, capacity: int) -> Array:
     return jnp.arange(capacity) < count

@@ -1,7 +1,6 @@
 """Sending a table's rows down a fitted tree, a piece at a time."""
 
 import weakref
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,30 +10,46 @@ from jax import Array, lax
 from jaxtree.core.routing import Cell, Routes, descend, routes_of
 from jaxtree.core.tree import Tree
 from jaxtree.engine.pieces import map_pieces, padded_block
-from jaxtree.engine.subtrees import node_bucket, padded
-from jaxtree.inputs.tables import DeviceTable, Piece, Table, find_gaps
-from jaxtree.kernels import backend
-from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import for_blocks, positions, put_window, take
+from jaxtree.engine.subtrees import node_bucket
+from jaxtree.inputs.tables import Piece, Table, find_gaps
+from jaxtree.kernels.blocks import (
+    AnyArray,
+    for_blocks,
+    padded,
+    positions,
+    power_below,
+    put_window,
+    take,
+)
+from jaxtree.kernels.devices import default_device, host_device
 from jaxtree.kernels.ordering import bits_at_or_below, is_nan_bits, ordered_bits
+from jaxtree.kernels.programs import program
+from jaxtree.kernels.tuning import Tuning, tuning_for
 
-CPU_BLOCK_ROWS = 1024
+FEWEST_ROWS = 1024
+MOST_ROWS_IN_NUMPY = 1 << 18  # a JAX array of each new length would need a program of its own
 FEWEST_CELLS_WORTH_UPLOADING = 1 << 22
 
-_routes_by_tree: "weakref.WeakKeyDictionary[Tree, dict[Any, Routes]]" = weakref.WeakKeyDictionary()
+_routes_by_tree: "weakref.WeakKeyDictionary[Tree, dict[object, Routes]]" = (
+    weakref.WeakKeyDictionary()
+)
 
 
-def find_leaves(tree: Tree, table: Table) -> Any:
-    """Each row's leaf: a JAX array laid out like the rows of a JAX table, or else NumPy."""
+def find_leaves(tree: Tree, table: Table) -> AnyArray:
+    """Each row's leaf, or [rows, trees] for stacked trees. JAX results lie like the rows."""
+    if tree.has_coded_thresholds:
+        raise ValueError(
+            "This tree's thresholds are codes, so it cannot route values. Pass it to "
+            "jaxtree.core.apply, or make it a model with jaxtree.from_core."
+        )
     cells = table.row_count * table.column_count
-    device = (
-        backend.default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else backend.host_device()
+    device = default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else host_device()
+    most_rows = tuning_for(device).predicted_cells // table.column_count
+    size = (
+        FEWEST_ROWS if table.row_count <= FEWEST_ROWS else max(FEWEST_ROWS, power_below(most_rows))
     )
-    most_cells = 1 << 19 if backend.choose_backend(device) is Backend.CPU else 1 << 23
-    size = max(CPU_BLOCK_ROWS, 1 << (most_cells // table.column_count).bit_length() >> 1)
-    size = CPU_BLOCK_ROWS if table.row_count <= CPU_BLOCK_ROWS else size
 
-    def walk(start: int, piece: Piece) -> Any:
+    def walk(start: int, piece: Piece) -> AnyArray:
         has_gaps = bool(find_gaps(piece, start, table.schema).any())
         count, is_resident = len(piece.values), isinstance(piece.values, Array)
         values, by_column = padded_block(piece.values, size)
@@ -45,30 +60,41 @@ def find_leaves(tree: Tree, table: Table) -> Any:
                 remainder[:count, index] = column
         place = values.device if is_resident else device
         routes = _routes(tree, values.dtype, remainder is not None, place)
-        form = backend.choose_backend(place), by_column, has_gaps
-        leaves = _leaves(*form, routes, values, remainder, np.int32(count))
+        leaves = _leaves(
+            routes,
+            values,
+            remainder,
+            np.int32(count),
+            tuning=tuning_for(place),
+            by_column=by_column,
+            has_gaps=has_gaps,
+        )
         return leaves if is_resident else np.asarray(leaves)[:count]
 
     with jax.enable_x64(True):
-        is_resident = isinstance(table, DeviceTable) and isinstance(table.blocks[0], Array)
-        spans = list(table.spans() if is_resident else table.spans(size * table.column_count))
-        parts = map_pieces(walk, table, spans)
+        spans = table.spans() if table.is_resident else table.spans(size * table.column_count)
+        parts = map_pieces(walk, table, list(spans))
         return np.concatenate(parts) if table.source is None else _like_rows(table.source, parts)
 
 
-def look_up(by_node: np.ndarray, leaves: Any) -> Any:
+def look_up(by_node: np.ndarray, leaves: AnyArray) -> AnyArray:
     """`by_node[leaves]`, where the leaves lie. Text labels can only come back in NumPy."""
     if isinstance(leaves, np.ndarray) or by_node.dtype.kind not in "biuf":
         return by_node.take(np.asarray(leaves), axis=0)
+
+    def look_up_block(block: Array) -> Array:
+        if tuning_for(block.device).is_scalar and block.size <= MOST_ROWS_IN_NUMPY:
+            return jax.device_put(by_node.take(np.asarray(block), axis=0), block.device)
+        return _take(padded(by_node, node_bucket(len(by_node))), block)
+
     with jax.enable_x64(True):
-        by_node = padded(by_node, node_bucket(len(by_node)))
-        blocks = [_take(by_node, shard.data) for shard in leaves.addressable_shards]
+        blocks = [look_up_block(shard.data) for shard in leaves.addressable_shards]
         shape = leaves.shape + by_node.shape[1:]
         return jax.make_array_from_single_device_arrays(shape, leaves.sharding, blocks)
 
 
-def _like_rows(source: Array, parts: list[Any]) -> Array:
-    """A vector from pieces of this process's rows, sharded as the rows of `source` are."""
+def _like_rows(source: Array, parts: list[AnyArray]) -> Array:
+    """An array from pieces of this process's rows, sharded as the rows of `source` are."""
     sharding = source.sharding
     if isinstance(sharding, jax.NamedSharding):
         sharding = sharding.update(spec=jax.P(*tuple(sharding.spec)[:1]))
@@ -76,17 +102,19 @@ def _like_rows(source: Array, parts: list[Any]) -> Array:
     size = sharding.shard_shape(source.shape[:1])[0]
     starts = sorted({index[0].start or 0 for index in indices.values()})  # type: ignore[index]
     if isinstance(parts[0], np.ndarray):
-        parts = np.split(np.concatenate(parts), len(starts))
+        parts = [*np.split(np.concatenate(parts), len(starts))]
     owners = np.cumsum([0, *map(len, parts[:-1])]) // size
     blocks = []
     for device, index in indices.items():
         owner = starts.index(index[0].start or 0)  # type: ignore[index]
         own = jax.device_put([parts[part] for part in np.flatnonzero(owners == owner)], device)
         blocks.append(own[0] if len(own) == 1 else jnp.concatenate(own))
-    return jax.make_array_from_single_device_arrays(source.shape[:1], sharding, blocks)
+    return jax.make_array_from_single_device_arrays(
+        source.shape[:1] + parts[0].shape[1:], sharding, blocks
+    )
 
 
-def _routes(tree: Tree, dtype: Any, has_remainder: bool, device: jax.Device) -> Routes:
+def _routes(tree: Tree, dtype: np.dtype, has_remainder: bool, device: jax.Device) -> Routes:
     known, key = _routes_by_tree.setdefault(tree, {}), (dtype, has_remainder, device)
     if key not in known:
         threshold, remainder = tree.threshold, tree.threshold_remainder
@@ -95,22 +123,25 @@ def _routes(tree: Tree, dtype: Any, has_remainder: bool, device: jax.Device) -> 
         routes = routes_of(
             tree, bits_at_or_below(threshold, dtype), remainder if has_remainder else None
         )
-        known[key] = jax.device_put(padded(routes, node_bucket(len(threshold))), device)
+        known[key] = jax.device_put(
+            padded(routes, node_bucket(threshold.shape[-1]), axis=threshold.ndim - 1), device
+        )
     return known[key]
 
 
-@jax.jit(static_argnums=(0, 1, 2))
+@program()
 def _leaves(
-    backend: Backend,
-    by_column: bool,
-    has_gaps: bool,
     routes: Routes,
     values: Array,
     remainder: Array | None,
     count: Array,
+    *,
+    tuning: Tuning,
+    by_column: bool,
+    has_gaps: bool,
 ) -> Array:
     row_count, column_count = values.shape[::-1] if by_column else values.shape
-    size = CPU_BLOCK_ROWS if backend is Backend.CPU else row_count
+    size = min(tuning.walked_rows, row_count)
 
     def walk(first: Array, leaves: Array) -> Array:
         rows = positions(first, size)
@@ -123,11 +154,14 @@ def _leaves(
             level = lax.convert_element_type(jnp.where(is_gap, 0, value), jnp.int32)
             return Cell(bits, is_gap, level, take(remainder, rows, feature))
 
-        return put_window(leaves, first, descend(routes, read, size))
+        if routes.left.ndim == 1:
+            return put_window(leaves, first, descend(routes, read, size))
+        return put_window(leaves, first, lax.map(lambda own: descend(own, read, size), routes).T)
 
-    return for_blocks(0, count, size, walk, jnp.zeros(row_count, jnp.int32))
+    nowhere = jnp.zeros((row_count, *routes.left.shape[:-1]), jnp.int32)
+    return for_blocks(count, size, walk, nowhere, row_count)
 
 
-@jax.jit
+@program()
 def _take(by_node: Array, leaves: Array) -> Array:
     return take(by_node, leaves)

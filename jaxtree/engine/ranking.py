@@ -1,12 +1,11 @@
 """Codes for exact search: each value's rank in its column."""
 
 import math
-from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.sharding import Mesh
 
 from jaxtree.engine.code_book import CodeBook
 from jaxtree.engine.loading import Loader
@@ -14,21 +13,25 @@ from jaxtree.engine.placement import (
     BY_ROW,
     BY_ROW_OF_COLUMNS,
     on_mesh,
-    to_host,
 )
-from jaxtree.kernels.backend import Backend
+from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.coding import rank_on_device, rank_on_host
+from jaxtree.kernels.devices import to_host
+from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.threads import map_in_threads
 
 
-def rank_table(loader: Loader) -> tuple[Any, CodeBook, np.ndarray]:
-    table, placement = loader.table, loader.placement
-    if placement.backend is not Backend.CPU or placement.is_shared:
-        values, _ = loader.load(_as_values, loader.dtype, np.nan)
-        codes, distinct, top = _rank(placement.mesh, values, loader.is_precoded)
-        return codes, CodeBook(distinct, distinct, loader.wide), np.array(to_host(top))
+def rank_table(loader: Loader) -> tuple[AnyArray, CodeBook, np.ndarray]:
+    if loader.placement.tuning.is_scalar and not loader.placement.is_shared:
+        return _rank_in_numpy(loader)
+    values, _ = loader.load(_as_values, None, loader.dtype, np.nan)
+    codes, distinct, top = _rank(values, loader.is_precoded, mesh=loader.placement.mesh)
+    return codes, CodeBook(distinct, distinct, loader.wide), np.array(to_host(top))
 
-    values = loader.values_of(table.piece(0, table.row_count)).T
+
+def _rank_in_numpy(loader: Loader) -> tuple[np.ndarray, CodeBook, np.ndarray]:
+    table, placement = loader.table, loader.placement
+    values = np.asarray(loader.values_of(table.piece(0, table.row_count))).T
     codes = _aligned_zeros(table.column_count, placement.slot_count)
     distinct = np.full((table.column_count, table.row_count + 1), np.nan, loader.dtype)
     size = max(1, (1 << 16) // table.row_count)
@@ -50,13 +53,12 @@ def _aligned_zeros(*shape: int) -> np.ndarray:
     return spacious[-spacious.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
-@jax.jit(static_argnums=1)
-def _as_values(values: Array, by_column: bool) -> tuple[Array, None]:
-    return values if by_column else values.T, None
+def _as_values(values: Array, _: None) -> tuple[Array, None]:
+    return values, None
 
 
-@jax.jit(static_argnums=0)
-def _rank(mesh: Any, values: Array, is_precoded: Array) -> tuple[Array, Array, Array]:
+@program(MEDIUM)
+def _rank(values: Array, is_precoded: Array, *, mesh: Mesh | None) -> tuple[Array, Array, Array]:
     """Each device ranks some whole columns, then hands every device its own rows back."""
 
     def rank(values: Array) -> tuple[Array, Array]:

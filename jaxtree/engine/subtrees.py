@@ -3,32 +3,24 @@
 They run on the host's CPU, since they are many small steps.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import numpy as np
 from jax import Array, lax
 
-from jaxtree.core import pruning, shrinkage, tallies
-from jaxtree.core.recurrences import Links
+from jaxtree.core.passes import pruning, shrinkage, tallies
+from jaxtree.core.passes.recurrences import Links
 from jaxtree.core.tree import NO_NODE, Tree
-from jaxtree.kernels import backend
-from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import State, bucket
+from jaxtree.kernels.blocks import bucket, padded
+from jaxtree.kernels.devices import host_device
+from jaxtree.kernels.programs import MEDIUM, program
+from jaxtree.kernels.tuning import Tuning, tuning_for
 
 
 def node_bucket(count: int) -> int:
     """Coarse for small trees, where padding costs less than compiling."""
     return 2048 if count <= 2048 else 8192 if count <= 8192 else bucket(count, 32768)
-
-
-def padded(arrays: State, size: int, fill: Any = 0, axis: int = 0) -> State:
-    def pad(array: np.ndarray) -> np.ndarray:
-        result = np.full((*array.shape[:axis], size, *array.shape[axis + 1 :]), fill, array.dtype)
-        result[(slice(None),) * axis + (slice(array.shape[axis]),)] = array
-        return result
-
-    return jax.tree.map(pad, arrays)
 
 
 def collapse_alphas(tree: Tree, risks: np.ndarray) -> np.ndarray:
@@ -39,8 +31,10 @@ def collapse_alphas(tree: Tree, risks: np.ndarray) -> np.ndarray:
 
 
 def tally_branches(tree: Tree, tally: np.ndarray, is_regression: bool) -> np.ndarray:
-    """`tally` is padded already."""
-    return _on_host(_tally_branches, _links(tree), tally, is_regression)[: len(tree.parent)]
+    """`tally` is padded already, perhaps further than this tree needs."""
+    links = _links(tree)
+    found = _on_host(_tally_branches, links, tally[: len(links.left)], is_regression=is_regression)
+    return found[: len(tree.parent)]
 
 
 def shrunk_values(tree: Tree, strengths: np.ndarray) -> np.ndarray:
@@ -62,24 +56,21 @@ def _links(tree: Tree) -> Links:
     return padded(Links.of(tree), node_bucket(len(tree.parent)), NO_NODE)
 
 
-def _on_host(function: Any, *arguments: Any) -> np.ndarray:
-    device = backend.host_device()
-    with jax.enable_x64(True), jax.default_device(device):
-        return np.asarray(function(backend.choose_backend(device), *arguments))
+def _on_host(function: Callable[..., Array], *arguments: object, **constants: object) -> np.ndarray:
+    with jax.enable_x64(True), jax.default_device(device := host_device()):
+        return np.asarray(function(*arguments, **constants, tuning=tuning_for(device)))
 
 
-@jax.jit(static_argnums=0)
-def _collapse_alphas(backend: Backend, links: Links, risks: Array) -> Array:
-    return lax.map(lambda risk: pruning.collapse_alphas(links, risk, backend), risks)
+@program(MEDIUM)
+def _collapse_alphas(links: Links, risks: Array, *, tuning: Tuning) -> Array:
+    return lax.map(lambda risk: pruning.collapse_alphas(links, risk, tuning), risks)
 
 
-@jax.jit(static_argnums=(0, 3))
-def _tally_branches(backend: Backend, links: Links, tally: Array, is_regression: bool) -> Array:
-    return tallies.tally_branches(links, tally, is_regression, backend)
-
-
-@jax.jit(static_argnums=0)
+@program()
 def _shrunk_values(
-    backend: Backend, links: Links, value: Array, weight: Array, strengths: Array
+    links: Links, value: Array, weight: Array, strengths: Array, *, tuning: Tuning
 ) -> Array:
-    return lax.map(lambda s: shrinkage.shrunk_values(links, value, weight, s, backend), strengths)
+    return lax.map(lambda s: shrinkage.shrunk_values(links, value, weight, s, tuning), strengths)
+
+
+_tally_branches = program()(tallies.tally_branches)

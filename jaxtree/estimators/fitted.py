@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,40 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 
 from jaxtree import export, metrics, plots
-from jaxtree.core.pruning import split_gains
+from jaxtree.core.passes.pruning import split_gains
 from jaxtree.core.tree import Tree
 from jaxtree.engine.prediction import find_leaves
+from jaxtree.engine.subtrees import with_shrinkage
 from jaxtree.estimators.deciding import DecidingClassifier, answers, decide
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.schema import Schema
 from jaxtree.metrics.precision import in_64_bits
+
+Model = TypeVar("Model")
+
+
+class Fitted(NamedTuple):
+    """All that a tree estimator learns. Each field is its attribute of that name with a `_`."""
+
+    schema: Schema
+    tree: Tree
+    max_bins: int | None
+    max_features: int
+    ccp_alpha: float
+    classes: np.ndarray | None = None
+    cost_matrix: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, model: object) -> "Fitted":
+        return cls._make(getattr(model, f"{name}_", None) for name in cls._fields)
+
+    def shrunk(self, strength: float) -> "Fitted":
+        return self._replace(tree=with_shrinkage(self.tree, strength))
+
+    def give_to(self, model: Model) -> Model:
+        for name in self._fields[: -2 if self.classes is None else None]:
+            setattr(model, f"{name}_", getattr(self, name))
+        return model
 
 
 class FittedColumns:

@@ -25,8 +25,8 @@ from jaxtree.inputs.parameters import (
 from jaxtree.inputs.sources import open_source
 from jaxtree.inputs.tables import Table, find_gaps
 from jaxtree.inputs.targets import check_class_count, read_classes
-from jaxtree.kernels import backend
 from jaxtree.kernels.nearest import nearest_rows, prepare_rows
+from jaxtree.kernels.tuning import tuning_for
 from jaxtree.metrics.precision import in_64_bits, narrowed
 
 WEIGHTS = [one_of("uniform", "distance")]
@@ -99,7 +99,7 @@ class KNeighborsClassifier(DecidingClassifier, FittedColumns, BaseEstimator):
         return narrowed(shares) if isinstance(shares, jax.Array) else shares
 
     def _search(self, queries: Any, k: int) -> tuple[Any, Any]:
-        form, prepared = backend.choose_backend(), self.__dict__.setdefault("_prepared", {})
+        form, prepared = tuning_for(), self.__dict__.setdefault("_prepared", {})
         if form not in prepared:
             prepared[form] = prepare_rows(self.training_rows_, form)
         return nearest_rows(prepared[form], queries, k, form)

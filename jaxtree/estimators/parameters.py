@@ -11,9 +11,6 @@ from sklearn.utils import Tags
 from jaxtree.core.criteria import CLASSIFICATION_CRITERIA, REGRESSION_CRITERIA
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.parameters import TREE_PARAMETERS, Allowed, check_parameters, one_of
-from jaxtree.inputs.sources import ParquetSource, open_source
-
-PRUNE_CRITERIA = [one_of("auto", "impurity", "error")]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -39,14 +36,7 @@ class GrowthParameters(BaseEstimator):
     _allowed: ClassVar[dict[str, list[Allowed]]] = TREE_PARAMETERS
 
     def _check_parameters(self) -> None:
-        criteria = {"criterion": [one_of(*self._criteria)], "prune_criterion": PRUNE_CRITERIA}
-        check_parameters(self, self._allowed | criteria)
-
-    def _check_order_of_costs(self, X: object, y: object) -> None:
-        if isinstance(costs := getattr(self, "costs", None), Costs) and costs.is_matrix:
-            if isinstance(y, str) and isinstance(source := open_source(X, y), ParquetSource):
-                y = source.read(y)
-            costs.require_known_order(y)
+        check_parameters(self, self._allowed | {"criterion": [one_of(*self._criteria)]})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -82,7 +72,7 @@ class ClassifierParameters(GrowthParameters):
     prune_criterion: str = "auto"
     costs: Costs | None = None
 
-    _criteria = CLASSIFICATION_CRITERIA
+    _criteria = tuple(CLASSIFICATION_CRITERIA)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -97,7 +87,7 @@ class ClassifierParameters(GrowthParameters):
 class RegressorParameters(GrowthParameters):
     criterion: str = "squared_error"
 
-    _criteria = REGRESSION_CRITERIA
+    _criteria = tuple(REGRESSION_CRITERIA)
 
     def _check_parameters(self) -> None:
         if self.criterion == "absolute_error":

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxtree.core.labelling import error_rate
-from jaxtree.core.pruning import ALPHA_TIE, pruning_bar, split_gains
+from jaxtree.core.passes.pruning import ALPHA_TIE, pruning_bar, split_gains
 from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
 from jaxtree.engine.subtrees import collapse_alphas
+from jaxtree.estimators.fitted import Fitted
 
 
 class Path(NamedTuple):
@@ -38,7 +39,7 @@ class Pruner(NamedTuple):
 
     def least_risk(self, ccp_alpha: float) -> float:
         """A node with no more impurity risk than this would be pruned back to a leaf."""
-        return 0.0 if self.on_errors else ccp_alpha
+        return 0.0 if self.on_errors else float(ccp_alpha)
 
     def collapse_alphas(self, tree: Tree) -> np.ndarray:
         return collapse_alphas(tree, self.risk(tree)[None])[0]
@@ -46,11 +47,13 @@ class Pruner(NamedTuple):
     def bar(self, ccp_alpha: Any) -> Any:
         return pruning_bar(ccp_alpha, self.keeps_all_at_zero or not self.on_errors)
 
-    def prune(self, tree: Tree, ccp_alpha: float, alphas: np.ndarray | None = None) -> Tree:
-        if self.bar(ccp_alpha) < 0:
-            return tree
-        alphas = self.collapse_alphas(tree) if alphas is None else alphas
-        return without_unused_slots(keep_splits(tree, alphas > self.bar(ccp_alpha)))
+    def pruned(self, whole: Fitted, ccp_alpha: float, alphas: np.ndarray | None = None) -> Fitted:
+        tree = whole.tree
+        if self.bar(ccp_alpha) >= 0:
+            alphas = self.collapse_alphas(tree) if alphas is None else alphas
+            tree = without_unused_slots(keep_splits(tree, alphas > self.bar(ccp_alpha)))
+        schema = whole.schema.for_splits_on(tree.feature)
+        return whole._replace(schema=schema, tree=tree, ccp_alpha=ccp_alpha)
 
     def leaf_counts(self, alphas: np.ndarray, ccp_alphas: np.ndarray) -> np.ndarray:
         return (

@@ -7,30 +7,19 @@ from typing import Any, Self
 import jax
 from sklearn.utils import Bunch
 
-from jaxtree.core.tree import Tree
+from jaxtree.engine.coding import code_dataset
+from jaxtree.engine.growing import grow
+from jaxtree.engine.layout import Batch, plan_layout
 from jaxtree.engine.progress import progress_bar
-from jaxtree.engine.subtrees import with_shrinkage
-from jaxtree.estimators.fitted import FittedClassifier, FittedRegressor, FittedTree
+from jaxtree.estimators.fitted import Fitted, FittedClassifier, FittedRegressor, FittedTree
 from jaxtree.estimators.parameters import (
     ClassifierParameters,
     GrowthParameters,
     RegressorParameters,
 )
 from jaxtree.estimators.pruner import Pruner
-from jaxtree.estimators.training import Training
+from jaxtree.estimators.training import in_data_units, read_training, unpruned
 from jaxtree.inputs.parameters import check_parameter, number
-
-
-def learnt_attributes(training: Training) -> dict[str, Any]:
-    """The fitted attributes that do not depend on the tree."""
-    attributes = {
-        "schema_": training.schema,
-        "max_bins_": training.max_bins,
-        "max_features_": training.drawn_feature_count,
-    }
-    if training.classes is not None:
-        attributes |= {"classes_": training.classes, "cost_matrix_": training.cost_matrix}
-    return attributes
 
 
 class SingleTree(FittedTree, GrowthParameters):
@@ -42,8 +31,8 @@ class SingleTree(FittedTree, GrowthParameters):
         `X` is a data frame, a NumPy, JAX or SciPy array, a list of rows, or the path of a Parquet
         file. With a file, `y` may name one of its columns.
         """
-        training, pruner, tree = self._grow(X, y, sample_weight, self.ccp_alpha)
-        return self._adopt(learnt_attributes(training), pruner.prune(tree, self.ccp_alpha))
+        whole, pruner = self._grow(X, y, sample_weight, self.ccp_alpha)
+        return pruner.pruned(whole, self.ccp_alpha).shrunk(self.shrinkage).give_to(self)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the full tree shrinks, strictly increasing from 0.
@@ -51,47 +40,39 @@ class SingleTree(FittedTree, GrowthParameters):
         Also each subtree's `n_leaves` and `impurities`, which are error rates or mean costs under
         `prune_criterion="error"`, and by default given `costs`.
         """
-        _, pruner, tree = self._grow(X, y, sample_weight, 0.0)
-        alphas = pruner.collapse_alphas(tree)
+        whole, pruner = self._grow(X, y, sample_weight, 0.0)
+        alphas = pruner.collapse_alphas(whole.tree)
         path = pruner.path(alphas)
-        risks = pruner.leaf_risks(tree, alphas, path.ccp_alphas)
+        risks = pruner.leaf_risks(whole.tree, alphas, path.ccp_alphas)
         return Bunch(ccp_alphas=path.ccp_alphas, impurities=risks, n_leaves=path.leaf_counts)
 
     def prune(self, ccp_alpha: float) -> Self:
         """The model that fitting with this `ccp_alpha` would give, without growing it again."""
-        tree = self._tree()
+        self._require_fitted()
         check_parameter("ccp_alpha", ccp_alpha, [number()])
         if ccp_alpha < self.ccp_alpha_:
             raise ValueError(
                 f"This tree was pruned at ccp_alpha={self.ccp_alpha_!r}, so the splits that "
                 f"{ccp_alpha!r} would keep are gone. Fit again with the smaller value."
             )
-        pruned = copy.copy(self)
-        pruned.ccp_alpha = pruned.ccp_alpha_ = ccp_alpha
-        pruned.tree_ = Pruner.of(self, getattr(self, "cost_matrix_", None)).prune(tree, ccp_alpha)
-        pruned.schema_ = self.schema_.for_splits_on(pruned.tree_.feature)
-        return pruned
+        model, fitted = copy.copy(self), Fitted.of(self)
+        model.ccp_alpha = ccp_alpha
+        return Pruner.of(self, fitted.cost_matrix).pruned(fitted, ccp_alpha).give_to(model)
 
-    def _grow(
-        self, X: Any, y: Any, sample_weight: Any, ccp_alpha: float
-    ) -> tuple[Training, Pruner, Tree]:
-        self._check_order_of_costs(X, y)
+    def _grow(self, X: Any, y: Any, sample_weight: Any, ccp_alpha: float) -> tuple[Fitted, Pruner]:
         with jax.enable_x64(True), progress_bar("Growing a tree", 1) as bar:
-            training = Training(self, X, y, sample_weight)
-            pruner = Pruner.of(self, training.cost_matrix)
-            every_row, least_risk = training.placement.is_row, pruner.least_risk(ccp_alpha)
-            return (
-                training,
-                pruner,
-                training.grow(training.targets, every_row, least_risk, bar.update).tree,
+            dataset, recipe = read_training(self, X, y, sample_weight)
+            pruner, coded = (
+                Pruner.of(self, recipe.cost_matrix),
+                code_dataset(dataset, recipe.max_bins),
             )
-
-    def _adopt(self, attributes: dict[str, Any], pruned: Tree) -> Self:
-        self.__dict__.update(
-            attributes, tree_=with_shrinkage(pruned, self.shrinkage), ccp_alpha_=self.ccp_alpha
-        )
-        self.schema_ = self.schema_.for_splits_on(pruned.feature)
-        return self
+            rules = recipe.rules._replace(least_risk=pruner.least_risk(ccp_alpha))
+            batch = Batch([rules], lambda _: coded.placement.is_row)
+            layout = plan_layout(coded, recipe.method, batch)
+            trees = list(
+                grow(coded, recipe.method, batch, layout, bar.update, lambda _, trees: trees)
+            )
+            return unpruned(coded, recipe, *in_data_units(coded, recipe, trees)), pruner
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -156,7 +156,7 @@ def _table_of(schema: Schema, source: Source, order: list[int], is_training: boo
 
 def _read_columns(batch: list[Any], names: list[str]) -> list[Numbers | Levels]:
     cells = len(batch) * len(batch[0])
-    return map_in_threads(lambda pair: read_column(*pair), zip(batch, names, strict=True), cells)
+    return map_in_threads(lambda pair: read_column(*pair), [*zip(batch, names, strict=True)], cells)
 
 
 def _conformed(schema: Schema, columns: list[Numbers | Levels], is_training: bool) -> Table:

@@ -14,6 +14,9 @@ from jax.sharding import NamedSharding
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
+from jaxtree.kernels.programs import program
+from jaxtree.kernels.tuning import tuning_for
+
 MOST_NARROW_CODES = 127
 LABELS_SHOWN = 8
 PLAIN_NUMBERS = ("integer", "boolean", "floating", "mixed-integer-float")
@@ -118,7 +121,8 @@ def show_labels(labels: Any) -> str:
 
 def is_host_memory(array: Array) -> bool:
     """Whether NumPy can read the array in place."""
-    return array.is_fully_addressable and [device.platform for device in array.devices()] == ["cpu"]
+    device, *others = array.devices()
+    return array.is_fully_addressable and not others and tuning_for(device).is_scalar
 
 
 def as_numbers(values: np.ndarray | Array, name: str) -> np.ndarray | Array:
@@ -271,7 +275,7 @@ def _encode_on_device(values: Array, name: str) -> tuple[np.ndarray, Array]:
     return np.asarray(classes), jax.device_put(codes, values.sharding)
 
 
-@jax.jit
+@program()
 def _peel_classes(values: Array) -> tuple[tuple[Array, Array, Array], Array]:
     """Find the classes from the smallest up, a pass each: no sort, and rows stay where they lie."""
     low, high = values.min(), values.max()

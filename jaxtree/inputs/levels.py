@@ -7,7 +7,7 @@ charged for what it would fit by chance, and those that merely name their rows a
 import numpy as np
 import pandas as pd
 
-from jaxtree.core.levels import MOST_LEVELS
+from jaxtree.core.growth.category_sets import MOST_LEVELS
 
 Level = str | int | float
 

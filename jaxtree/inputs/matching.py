@@ -8,7 +8,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from jaxtree.core.levels import MOST_LEVELS
+from jaxtree.core.growth.category_sets import MOST_LEVELS
 from jaxtree.inputs.columns import Levels
 from jaxtree.inputs.levels import Level
 

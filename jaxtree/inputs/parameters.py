@@ -64,7 +64,7 @@ TREE_PARAMETERS: dict[str, list[Allowed]] = {
     "categorical_features": [one_of("from_dtype"), NONE, SEQUENCE],
     "mesh": [NONE, instance(Mesh, "a jax.sharding.Mesh")],
     "class_weight": [NONE, one_of("balanced"), instance(Mapping, "a dict by class")],
-    "prune_criterion": [one_of("impurity", "error")],
+    "prune_criterion": [one_of("auto", "impurity", "error")],
     "costs": COSTS,
     "ccp_alpha": [number()],
     "shrinkage": [number()],

@@ -10,8 +10,8 @@ from jax import Array
 
 from jaxtree.inputs.columns import Numbers
 from jaxtree.inputs.schema import Schema
-from jaxtree.kernels import backend
-from jaxtree.kernels.backend import Backend
+from jaxtree.kernels.programs import program
+from jaxtree.kernels.tuning import tuning_for
 
 PIECE_CELLS = 1 << 21
 
@@ -33,6 +33,7 @@ class Table:
     row_count: int
     dtype: np.dtype
     is_sequential = False  # whether pieces must be read in order, by one thread
+    is_resident = False  # whether it lies on an accelerator
     source: Array | None = None  # the JAX array that the user gave
 
     def piece(self, start: int, stop: int) -> Piece:
@@ -96,6 +97,7 @@ class DeviceTable(Table):
         self.schema, self.source, self._level_codes = schema, array, level_codes
         self.dtype = float_type(array.dtype)
         self.blocks = row_blocks(array)
+        self.is_resident = isinstance(self.blocks[0], Array)
         self._starts = np.cumsum([0, *map(len, self.blocks)])
         self.row_count = int(self._starts[-1])
 
@@ -139,7 +141,7 @@ def row_blocks(array: Array) -> list[Any]:
         array = jax.device_put(array, jax.NamedSharding(mesh, spec))
     by_start = {shard.index[0].start or 0: shard.data for shard in array.addressable_shards[::-1]}
     blocks = [by_start[start] for start in sorted(by_start)]
-    return [np.asarray(b) if backend.choose_backend(b.device) is Backend.CPU else b for b in blocks]
+    return [np.asarray(b) if tuning_for(b.device).is_scalar else b for b in blocks]
 
 
 def float_type(dtype: Any) -> np.dtype:
@@ -162,6 +164,6 @@ def find_gaps(piece: Piece, start: int, schema: Schema) -> np.ndarray:
     return np.asarray(xp.isnan(values).any(axis=0))
 
 
-@jax.jit
+@program()
 def _is_finite(values: Array) -> Array:
     return jnp.isfinite(values).all()

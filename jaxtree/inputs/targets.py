@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxtree.core.criteria import REGRESSION_CRITERIA
 from jaxtree.inputs.labels import as_numbers, encode_labels, read_vector, reject_non_finite
 from jaxtree.inputs.tables import row_blocks
 from jaxtree.inputs.weights import read_weights
@@ -46,11 +47,14 @@ def read_numeric_target(y: Any, row_count: int, criterion: str) -> Any:
         raise ValueError(
             f"y reaches {max(-lowest, highest):g}, past the limit of 1e100. Rescale it."
         )
-    if criterion == "poisson" and lowest < 0:
+    is_rate = REGRESSION_CRITERIA[criterion].is_rate
+    if is_rate and lowest < 0:
         row = int((values < 0).argmax())
-        raise ValueError(f"The criterion 'poisson' needs y >= 0, but y is negative in row {row}.")
-    if criterion == "poisson" and highest == 0:
-        raise ValueError("The criterion 'poisson' needs some y > 0, but y is 0 in every row.")
+        raise ValueError(
+            f"The criterion {criterion!r} needs y >= 0, but y is negative in row {row}."
+        )
+    if is_rate and highest == 0:
+        raise ValueError(f"The criterion {criterion!r} needs some y > 0, but y is 0 in every row.")
     return values
 
 

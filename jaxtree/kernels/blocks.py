@@ -1,14 +1,17 @@
 """Loops over fixed-size blocks: shapes stay static, while the work follows a traced count."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 
 State = TypeVar("State")
+AnyArray = Array | np.ndarray  # on a device, or on the host
 
 
 def bucket(size: int, smallest: int = 1024, finely_above: int = 1 << 20) -> int:
@@ -31,14 +34,45 @@ def block_dividing(capacity: int, most: int) -> int:
     return capacity
 
 
+def power_below(number: int) -> int:
+    return 1 << (max(number, 1).bit_length() - 1)
+
+
+@custom_vmap
+def most_in_batch(count: Array) -> Array:
+    """`count`; or under `vmap`, the largest of them all.
+
+    A loop whose length differs within a batch copies its whole state at every step. With this
+    length it does not, but its body must then do no harm past a member's own end.
+    """
+    return count
+
+
+@most_in_batch.def_vmap
+def _most_of_members(_: int, is_batched: list[bool], counts: Array) -> tuple[Array, bool]:
+    return most_in_batch(counts.max(0) if is_batched[0] else counts), False
+
+
 def for_blocks(
-    start: Any, stop: Any, size: int, body: Callable[[Array, State], State], state: State
+    stop: ArrayLike,
+    size: int,
+    body: Callable[[Array, State], State],
+    state: State,
+    most: int | None = None,
 ) -> State:
-    """Run `body(first, state)` for first = start, start + size, ... below `stop`."""
+    """Run `body(first, state)` for first = 0, size, ... below `stop`, which is at most `most`.
+
+    The body must do no harm past `stop`: a batch runs as long as its longest member, and a lone
+    block always runs, which spares an accelerator's host from waiting to see whether it should.
+    """
+    if most is not None and most <= size:
+        return body(jnp.int32(0), state)
+    if not isinstance(stop, int):
+        stop = most_in_batch(jnp.asarray(stop, jnp.int32))
     return lax.while_loop(
         lambda carried: carried[0] < stop,
         lambda carried: (carried[0] + size, body(*carried)),
-        (jnp.asarray(start, jnp.int32), state),
+        (jnp.int32(0), state),
     )[1]
 
 
@@ -64,14 +98,14 @@ def put_window(arrays: State, first: ArrayLike, values: State) -> State:
     )
 
 
-def take(arrays: State, *index: Any) -> State:
+def take(arrays: State, *index: ArrayLike) -> State:
     """Gather from each array. An index outside it reads the nearest end."""
     return jax.tree.map(
         lambda array: array.at[index].get(mode="clip", wrap_negative_indices=False), arrays
     )
 
 
-def put(arrays: State, index: Any, values: State) -> State:
+def put(arrays: State, index: Array | tuple[Array, ...], values: State) -> State:
     """Scatter into each array. An index outside it, such as -1, writes nothing."""
     return jax.tree.map(
         lambda array, value: array.at[index].set(
@@ -92,3 +126,14 @@ def where(condition: Array, chosen: State, otherwise: State) -> State:
 def along(leading: Array, like: Array) -> Array:
     """`leading` with axes appended, so that it broadcasts against `like` from the left."""
     return lax.expand_dims(leading, range(leading.ndim, jnp.ndim(like)))
+
+
+def padded(arrays: State, size: int, fill: float = 0, axis: int = 0) -> State:
+    """NumPy arrays, made `size` long."""
+
+    def pad(array: np.ndarray) -> np.ndarray:
+        result = np.full((*array.shape[:axis], size, *array.shape[axis + 1 :]), fill, array.dtype)
+        result[(slice(None),) * axis + (slice(array.shape[axis]),)] = array
+        return result
+
+    return jax.tree.map(pad, arrays)

@@ -1,17 +1,13 @@
 """Values as small integers in the same order, from 1. A NaN gets 0."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int32, Integer
 
 from jaxtree.kernels.blocks import positions, put
-from jaxtree.kernels.ordering import (
-    from_ordered_bits,
-    keys_with_gaps_first,
-)
+from jaxtree.kernels.ordering import Values, from_ordered_bits, keys_with_gaps_first
+from jaxtree.kernels.sorting import sort_keys
 
 
 def code_by_edges(
@@ -26,7 +22,7 @@ def code_by_edges(
     edges = jnp.pad(edges[:, :-1], ((0, 0), (1, 0)), constant_values=np.iinfo(edges.dtype).min)
     start = positions(0, len(edges))[:, None] * width
     place, flat = jnp.broadcast_to(start, values.shape), edges.ravel()
-    for shift in reversed(range(width.bit_length() - 1)):  # unrolled, so it fuses into one pass
+    for shift in reversed(range(width.bit_length() - 1)):  # unrolled: a loop is far slower
         step = 1 << shift
         edge = flat.at[place + (step - 1)].get(
             mode="promise_in_bounds", wrap_negative_indices=False
@@ -42,16 +38,15 @@ def rank_on_device(
 
     Ranks that do not occur have the value NaN.
     """
-    rows = positions(0, values.shape[1])
 
     def rank_column(column: Array) -> tuple[Array, Array]:
-        keys, order = lax.sort((keys_with_gaps_first(column), rows), num_keys=1)
+        keys, order = sort_keys(keys_with_gaps_first(column))
         rank = jnp.cumsum(_is_new(keys), dtype=jnp.int32)
-        distinct = jnp.full(len(rows) + 1, jnp.nan, column.dtype)
+        distinct = jnp.full(len(column) + 1, jnp.nan, column.dtype)
         distinct = put(distinct, jnp.where(rank > 0, rank, -1), from_ordered_bits(keys))
         return put(jnp.zeros_like(rank), order, rank), distinct
 
-    return lax.map(rank_column, values)  # one batched sort is eight times slower on a GPU
+    return lax.map(rank_column, values)
 
 
 def rank_on_host(values: np.ndarray, codes: np.ndarray, distinct: np.ndarray) -> np.ndarray:
@@ -75,18 +70,15 @@ def rank_on_host(values: np.ndarray, codes: np.ndarray, distinct: np.ndarray) ->
     return rank[:, -1]
 
 
-def smallest_distinct(values: Any, most: int) -> np.ndarray:
-    """Up to `most` of a NumPy or JAX vector's distinct values, from the smallest, without NaN."""
-    if isinstance(values, np.ndarray):
-        found = np.unique(values)[:most]
-    else:
-        nan = keys_with_gaps_first(np.array([np.nan], values.dtype))[0]
-        keys = np.asarray(jnp.unique(keys_with_gaps_first(values), size=most + 1, fill_value=nan))
-        found = from_ordered_bits(keys[keys != nan][:most])
-    return found[~np.isnan(found)].astype(np.float64)
+def code_type(code_count: int) -> np.dtype:
+    """The smallest type that holds every number below `code_count`."""
+    return np.dtype(
+        np.uint8 if code_count <= 256 else np.uint16 if code_count <= 65536 else np.int32
+    )
 
 
-def _is_new(sorted_keys: Any) -> Any:
+def _is_new(sorted_keys: Values) -> Values:
+    """Marks the first of each value in sorted `keys_with_gaps_first`, but for the gaps."""
     xp = sorted_keys.__array_namespace__()
     first = sorted_keys[..., :1] != np.iinfo(sorted_keys.dtype).min
     return xp.concatenate([first, sorted_keys[..., 1:] != sorted_keys[..., :-1]], axis=-1)

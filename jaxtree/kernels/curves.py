@@ -1,7 +1,6 @@
 """Running sums over rows in falling order of score, and the corners of the curve they trace."""
 
-import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +8,10 @@ import numpy as np
 from jax import Array, lax
 from scipy.optimize import isotonic_regression
 
-from jaxtree.kernels.blocks import bucket, positions, take
+from jaxtree.kernels.blocks import AnyArray, State, bucket, positions, take
 from jaxtree.kernels.ordering import ordered_bits
+from jaxtree.kernels.programs import MEDIUM, program
+from jaxtree.kernels.sorting import sort_keys
 
 THINNING_ROUNDS = 32
 
@@ -22,17 +23,17 @@ class Curve(NamedTuple):
     its shape static by repeating the point for every row of a tie.
     """
 
-    scores: Any
-    sums: tuple[Any, ...]
+    scores: AnyArray
+    sums: tuple[AnyArray, ...]
 
 
-def class_curve(scores: Any, is_positive: Any, weights: Any) -> Curve:
+def class_curve(scores: AnyArray, is_positive: AnyArray, weights: AnyArray | None) -> Curve:
     """The sums are (false positives, true positives): exact counts if `weights` is None."""
     if isinstance(scores, Array):
         return _class_curve_on_device(scores, is_positive, weights)
     if weights is not None:
         positives = weights * is_positive
-        return running_sums(scores, (weights - positives, positives))
+        return summed_curve(scores, (weights - positives, positives))
     # Sorting values is several times faster than finding their order, so sort all the scores, and
     # then place the rarer class among them.
     rising = np.sort(scores)
@@ -47,9 +48,9 @@ def class_curve(scores: Any, is_positive: Any, weights: Any) -> Curve:
     return Curve(distinct[::-1], (common, rare) if is_rare else (rare, common))
 
 
-def running_sums(scores: Any, values: tuple[Any, ...]) -> Curve:
+def summed_curve(scores: AnyArray, values: tuple[AnyArray, ...]) -> Curve:
     if isinstance(scores, Array):
-        return _running_sums_on_device(scores, values)
+        return _summed_curve_on_device(scores, values)
     order = np.argsort(scores)[::-1]
     falling = scores[order]
     ends = np.flatnonzero(np.append(falling[1:] != falling[:-1], True))
@@ -57,15 +58,15 @@ def running_sums(scores: Any, values: tuple[Any, ...]) -> Curve:
     return Curve(falling[ends], sums)
 
 
-def is_distinct(curve: Curve) -> Any:
+def is_distinct(curve: Curve) -> AnyArray:
     """Marks point 0 and the last point of each tie, whose next lower score is `scores[k]`."""
     xp = curve.scores.__array_namespace__()
-    keys = _sort_keys(curve.scores)
+    keys = _comparable(curve.scores)
     edge = xp.ones(1, dtype=bool)
     return xp.concatenate([edge, keys[1:] != keys[:-1], edge])
 
 
-def select(is_kept: Any, arrays: Any) -> Any:
+def select(is_kept: AnyArray, arrays: State) -> State:
     """The marked rows of each array in a pytree. JAX's own masking would go through the host."""
     if isinstance(is_kept, Array):
         return take(arrays, jnp.flatnonzero(is_kept, size=int(is_kept.sum())))
@@ -79,8 +80,8 @@ def hull_corners(curve: Curve, point_count: int, *, upper: bool) -> tuple[np.nda
     The sums, x and y, must never fall. Any linear function of them is least at a corner.
     """
     if isinstance(curve.scores, Array):
-        is_kept, count = _thin_on_device(curve, point_count, upper)
-        found = jax.device_get(_kept_points(curve, is_kept, bucket(int(count))))
+        is_kept, count = _thin_on_device(curve, point_count, upper=upper)
+        found = jax.device_get(_kept_points(curve, is_kept, size=bucket(int(count))))
         places, x, y = (values[: int(count)] for values in found)
     else:
         x, y = (sums[:point_count] for sums in curve.sums)
@@ -98,30 +99,31 @@ def hull_corners(curve: Curve, point_count: int, *, upper: bool) -> tuple[np.nda
     return places[corners], x[corners], y[corners]
 
 
-def _turns(across: np.ndarray, up: np.ndarray) -> np.ndarray:
+def _turns(across: AnyArray, up: AnyArray) -> np.ndarray:
     """The ends, and the points reached by a step up and not left by a step straight up."""
     is_turn = np.ones(len(up), bool)
     is_turn[1:-1] = (up[1:-1] != up[:-2]) & ((across[2:] != across[1:-1]) | (up[2:] == up[1:-1]))
     return np.flatnonzero(is_turn)
 
 
-def _sort_keys(scores: Any) -> Any:
+def _comparable(scores: AnyArray) -> AnyArray:
     if isinstance(scores, Array) and jnp.issubdtype(scores.dtype, jnp.floating):
         return ordered_bits(scores)
+    if isinstance(scores, Array) and scores.dtype == bool:
+        return scores.astype(jnp.int8)
     return scores
 
 
-@jax.jit
+@program(MEDIUM)
 def _class_curve_on_device(scores: Array, is_positive: Array, weights: Array | None) -> Curve:
     weight = 1 if weights is None else weights.astype(float)
     is_positive = is_positive.astype(bool)
-    return _running_sums_on_device(scores, (~is_positive * weight, is_positive * weight))
+    return _summed_curve_on_device(scores, (~is_positive * weight, is_positive * weight))
 
 
-@jax.jit
-def _running_sums_on_device(scores: Array, values: tuple[Array, ...]) -> Curve:
-    # One key and one payload is the form that XLA hands to a radix sort.
-    order = lax.sort((~_sort_keys(scores), positions(0, len(scores))), num_keys=1)[1]
+@program(MEDIUM)
+def _summed_curve_on_device(scores: Array, values: tuple[Array, ...]) -> Curve:
+    order = sort_keys(~_comparable(scores))[1]
     falling = take(scores, order)
     points = positions(0, len(scores) + 1)
     tie_end = lax.cummin(
@@ -131,8 +133,8 @@ def _running_sums_on_device(scores: Array, values: tuple[Array, ...]) -> Curve:
     return Curve(falling, take(sums, tie_end))
 
 
-@functools.partial(jax.jit, static_argnames="upper")
-def _thin_on_device(curve: Curve, point_count: Array, upper: bool) -> tuple[Array, Array]:
+@program(MEDIUM)
+def _thin_on_device(curve: Curve, point_count: Array, *, upper: bool) -> tuple[Array, Array]:
     """Drop, round after round, the points that lie inside the chord between their neighbours."""
     x, y = curve.sums if upper else curve.sums[::-1]
     points = positions(0, len(x))
@@ -152,12 +154,12 @@ def _thin_on_device(curve: Curve, point_count: Array, upper: bool) -> tuple[Arra
     is_kept = lax.while_loop(
         lambda state: state[1] & (state[2] < THINNING_ROUNDS),
         thin,
-        (is_distinct(curve) & (points < point_count), jnp.bool(True), jnp.int32(0)),
+        (jnp.asarray(is_distinct(curve)) & (points < point_count), jnp.bool(True), jnp.int32(0)),
     )[0]
     return is_kept, is_kept.sum()
 
 
-@functools.partial(jax.jit, static_argnames="size")
-def _kept_points(curve: Curve, is_kept: Array, size: int) -> tuple[Array, ...]:
+@program()
+def _kept_points(curve: Curve, is_kept: Array, *, size: int) -> tuple[AnyArray, ...]:
     places = jnp.flatnonzero(is_kept, size=size)
     return places, *take(curve.sums, places)

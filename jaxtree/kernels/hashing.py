@@ -1,13 +1,11 @@
 """Random numbers that depend only on what they are drawn for, not on the order of the draws."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float64, UInt32
 
 
-def mix(seed: UInt32[Array, "..."], number: Any) -> UInt32[Array, "..."]:
+def mix(seed: UInt32[Array, "..."], number: Array | int) -> UInt32[Array, "..."]:
     """MurmurHash3's finaliser. For one seed, different numbers give different results."""
     bits = seed + (jnp.asarray(number).astype(jnp.uint32) + 1) * jnp.uint32(0x9E3779B9)
     bits = (bits ^ bits >> 16) * jnp.uint32(0x85EBCA6B)

@@ -8,9 +8,7 @@ Both searches keep only the best value of each block of consecutive rows at firs
 lie in the n best blocks.
 """
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,8 +18,20 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Float32, Float64, Int32
 
-from jaxtree.kernels.backend import Backend, default_device
-from jaxtree.kernels.blocks import bucket, for_blocks, positions, put_window, round_up, take, window
+from jaxtree.kernels.blocks import (
+    AnyArray,
+    bucket,
+    for_blocks,
+    positions,
+    put_window,
+    round_up,
+    take,
+    window,
+)
+from jaxtree.kernels.ordering import magnitude_bits, power_of_two
+from jaxtree.kernels.programs import MEDIUM, program
+from jaxtree.kernels.threads import in_threads
+from jaxtree.kernels.tuning import Tuning
 
 # Centred rows are scaled to below 2^30, so that with queries below 2^50 every float32 score is
 # finite and above the score of padding.
@@ -30,17 +40,6 @@ LARGEST_QUERY = 2.0**50
 PADDING_SCORE = -(2.0**120)
 # Differences are scaled to about 2^480 at most, so that neither end of their squares is lost.
 DIFFERENCE_EXPONENT = 480
-
-
-class Tiling(NamedTuple):
-    rows: int  # training rows in one matrix product
-    queries: int  # queries in one matrix product, at most
-    piece: int  # queries in one call of compiled code
-    cells: int  # size of the largest temporary array, unless a single query needs more
-
-
-CPU_TILING = Tiling(rows=2048, queries=256, piece=1024, cells=1 << 23)
-ACCELERATOR_TILING = Tiling(rows=1 << 16, queries=2048, piece=4096, cells=1 << 28)
 
 
 class PreparedRows(NamedTuple):
@@ -56,17 +55,19 @@ class PreparedRows(NamedTuple):
     tiles: Float32[Array, "tiles features+1 tile_size"]
 
 
-def prepare_rows(train: Any, backend: Backend) -> PreparedRows:
+def prepare_rows(train: AnyArray, tuning: Tuning) -> PreparedRows:
     """Upload and arrange finite float32 or float64 rows, to pass to `nearest_rows` many times."""
     count = len(train)
-    tile_size = _tiling(backend).rows
+    tile_size = tuning.nearest_tiling[0]
     capacity = bucket(count, smallest=512)
     with jax.enable_x64(True):
-        prepared = _prepare(_pad(train, capacity), count, min(tile_size, capacity))
+        prepared = _prepare(_pad(train, capacity), count, tile_size=min(tile_size, capacity))
     return prepared._replace(row_count=count)
 
 
-def nearest_rows(train: Any, queries: Any, k: int, backend: Backend) -> tuple[Any, Any]:
+def nearest_rows(
+    train: AnyArray | PreparedRows, queries: AnyArray, k: int, tuning: Tuning
+) -> tuple[AnyArray, AnyArray]:
     """The float64 distances and int32 indices of each query's `k` nearest rows, nearest first.
 
     `train` is an array or `PreparedRows`; all values must be finite. Results are NumPy or JAX
@@ -74,7 +75,7 @@ def nearest_rows(train: Any, queries: Any, k: int, backend: Backend) -> tuple[An
     go to the lowest index. The search waits on the device, so it cannot run inside `jit`.
     """
     if not isinstance(train, PreparedRows):
-        train = prepare_rows(train, backend)
+        train = prepare_rows(train, tuning)
     if not 1 <= k <= train.row_count:
         raise ValueError(f"Cannot find {k} neighbours among {train.row_count} training rows.")
     if queries.shape[1:] != train.rows.shape[1:]:
@@ -83,29 +84,25 @@ def nearest_rows(train: Any, queries: Any, k: int, backend: Backend) -> tuple[An
             f"{train.rows.shape[1]} columns."
         )
     with jax.enable_x64(True):
-        distances, indices, proven = _in_pieces(_search_shortlist, train, queries, k, backend)
+        distances, indices, proven = _in_pieces(_search_shortlist, train, queries, k, tuning)
         if (doubtful := np.flatnonzero(~np.asarray(proven))).size:
             # Repeating the last one gives JAX arrays a few shapes to compile for.
             if isinstance(queries, Array):
                 padding = bucket(doubtful.size, smallest=16) - doubtful.size
                 doubtful = np.pad(doubtful, (0, padding), mode="edge")
-            exact = _in_pieces(_search_every_row, train, queries[doubtful], k, backend)
+            exact = _in_pieces(_search_every_row, train, queries[doubtful], k, tuning)
             distances = _replace_rows(distances, doubtful, exact[0])
             indices = _replace_rows(indices, doubtful, exact[1])
         return distances[:, :k], indices[:, :k]
 
 
-def _tiling(backend: Backend) -> Tiling:
-    return CPU_TILING if backend is Backend.CPU else ACCELERATOR_TILING
-
-
-def _pad(rows: Any, capacity: int) -> Any:
+def _pad(rows: AnyArray, capacity: int) -> AnyArray:
     if len(rows) == capacity:
         return rows
     return rows.__array_namespace__().pad(rows, ((0, capacity - len(rows)), (0, 0)))
 
 
-def _replace_rows(table: Any, rows: np.ndarray, values: Any) -> Any:
+def _replace_rows(table: AnyArray, rows: np.ndarray, values: AnyArray) -> AnyArray:
     if isinstance(table, Array):
         return table.at[rows].set(values)
     table[rows] = values
@@ -113,39 +110,34 @@ def _replace_rows(table: Any, rows: np.ndarray, values: Any) -> Any:
 
 
 def _in_pieces(
-    search: Callable, train: PreparedRows, queries: Any, k: int, backend: Backend
-) -> list[Any]:
+    search: Callable, train: PreparedRows, queries: AnyArray, k: int, tuning: Tuning
+) -> list[AnyArray]:
     """Run `search` over pieces of one size, so that the number of queries compiles nothing."""
-    tiling = _tiling(backend)
+    _, most_queries, piece_size, most_cells = tuning.nearest_tiling
     block_count, depth, block_size = train.blocks.shape
     capacity = len(train.rows)
     # The spare rows leave room for the proof, and let neighbouring values of k share code.
     width = min(round_up(k + 3 + k // 32, 8), capacity)
     cells = max(block_count, train.tiles.shape[2], min(width * block_size, capacity) * depth)
-    tile = min(tiling.queries, max(capacity // 4, 128), max(tiling.cells // cells, 1))
+    tile = min(most_queries, max(capacity // 4, 128), max(most_cells // cells, 1))
     tile = 1 << (tile.bit_length() - 1)
     numbers = queries.__array_namespace__()
-    device = default_device()
 
-    def run(first: int) -> list[Any]:
-        piece = queries[first : first + tiling.piece]
-        with jax.enable_x64(True), jax.default_device(device):  # settings are per thread
-            padded = _pad(piece, tiling.piece)
-            found = _over_tiles(search, train, padded, len(piece), k, width, tile)
-            return [numbers.asarray(part)[: len(piece)] for part in found]
+    def run(first: int) -> list[AnyArray]:
+        piece = queries[first : first + piece_size]
+        found = _over_tiles(
+            train, _pad(piece, piece_size), len(piece), k, search=search, width=width, tile=tile
+        )
+        return [numbers.asarray(part)[: len(piece)] for part in found]
 
-    firsts = range(0, max(len(queries), 1), tiling.piece)
-    if backend is Backend.CPU and len(firsts) > 1:
-        # XLA selects and gathers on one core.
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            pieces = list(threads.map(run, firsts))
-    else:
-        pieces = [run(first) for first in firsts]
+    firsts = range(0, max(len(queries), 1), piece_size)
+    # XLA selects and gathers on one core.
+    pieces = list(in_threads(run, firsts, len(firsts) if tuning.is_scalar else 1))
     return [numbers.concatenate(parts) for parts in zip(*pieces, strict=True)]
 
 
-@partial(jax.jit, static_argnames="tile_size")
-def _prepare(rows: Array, count: Any, tile_size: int) -> PreparedRows:
+@program(MEDIUM)
+def _prepare(rows: Array, count: Any, *, tile_size: int) -> PreparedRows:
     capacity, feature_count = rows.shape
     # Rounding grows with the distance from the centre, and a median is not dragged off by outliers.
     sample = rows[jnp.arange(63) * count // 63]
@@ -173,13 +165,19 @@ def _interleave(rows: Array, block_size: int) -> Array:
 
 def _scale(size: Array, exponent: int) -> Array:
     """The power of two that brings `size` just below 2^exponent. Multiplying by it is exact."""
-    biased = jnp.clip(2045 + exponent - (size.view(jnp.int64) >> 52), 1, 2045)
-    return (biased << 52).view(jnp.float64)
+    return power_of_two(jnp.clip(1022 + exponent - (magnitude_bits(size) >> 52), -1022, 1022))
 
 
-@partial(jax.jit, static_argnames=("search", "width", "tile"))
+@program(MEDIUM)
 def _over_tiles(
-    search: Callable, train: PreparedRows, queries: Array, count: Any, k: Any, width: int, tile: int
+    train: PreparedRows,
+    queries: Array,
+    count: Array,
+    k: Array,
+    *,
+    search: Callable,
+    width: int,
+    tile: int,
 ) -> tuple[Array, Array, Array]:
     def search_tile(first: Array, found: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         some = window(queries, first, tile).astype(jnp.float64)
@@ -187,11 +185,11 @@ def _over_tiles(
 
     shape = (len(queries), width)
     found = (jnp.zeros(shape, jnp.float64), jnp.zeros(shape, jnp.int32), jnp.zeros(shape[0], bool))
-    return for_blocks(0, count, tile, search_tile, found)
+    return for_blocks(count, tile, search_tile, found)
 
 
 def _search_shortlist(
-    train: PreparedRows, queries: Float64[Array, "queries features"], k: Any, width: int
+    train: PreparedRows, queries: Float64[Array, "queries features"], k: Array, width: int
 ) -> tuple[Array, Array, Array]:
     """Distances and indices of `width` near rows, and whether the first `k` are proven nearest."""
     scale = _scale(train.spread, ROW_EXPONENT)
@@ -247,11 +245,11 @@ def _block_maxima(train: PreparedRows, score: Callable[[Array], Array], lowest: 
 
     scores = jax.eval_shape(score, jnp.int32(0))
     maxima = jnp.full((scores.shape[0], block_count), lowest, scores.dtype)
-    return for_blocks(0, train.row_count, tile_size, add_tile, maxima)
+    return for_blocks(train.row_count, tile_size, add_tile, maxima)
 
 
 def _search_every_row(
-    train: PreparedRows, queries: Float64[Array, "queries features"], k: Any, width: int
+    train: PreparedRows, queries: Float64[Array, "queries features"], k: Array, width: int
 ) -> tuple[Array, Array, Array]:
     """As `_search_shortlist`, from float64 differences alone, which need no proof."""
     block_count, _, block_size = train.blocks.shape
@@ -278,7 +276,7 @@ def _smallest(values: Float64[Array, "queries items"], count: int) -> Int32[Arra
 
     Only float32 has a fast `top_k`, so this selects on three 21-bit digits in turn.
     """
-    bits = jnp.abs(values).view(jnp.int64)
+    bits = magnitude_bits(jnp.abs(values))
     verdict = jnp.zeros(values.shape, jnp.float32)  # 1 is chosen, -1 is out, 0 is still open
     for shift in (42, 21, 0):
         digit = ((bits >> shift) & ((1 << 21) - 1)).astype(jnp.float32)
@@ -315,8 +313,10 @@ def _measure(train: PreparedRows, queries: Array, rows: Array, scale: Array) -> 
     return jnp.where(rows < train.row_count, squares, jnp.inf)
 
 
-def _squared_distances(queries: Array, column: Callable[[Any], Array], scale: Array) -> Array:
-    def square(feature: Any) -> Array:
+def _squared_distances(
+    queries: Array, column: Callable[[Array | int], Array], scale: Array
+) -> Array:
+    def square(feature: Array | int) -> Array:
         value = ((column(feature) - queries[:, feature, None]) * scale) ** 2
         # The choice stops a fused multiply-add, whose rounding would vary with the device and
         # break the tie between differences (a, b) and (b, a).
@@ -325,6 +325,6 @@ def _squared_distances(queries: Array, column: Callable[[Any], Array], scale: Ar
     return _sum_in_order(square, queries.shape[1])
 
 
-def _sum_in_order(term: Callable[[Any], Array], count: int) -> Array:
+def _sum_in_order(term: Callable[[Array | int], Array], count: int) -> Array:
     """Unlike a reduction, this rounds the same way for every shape, and fuses with its terms."""
     return lax.fori_loop(1, count, lambda index, total: total + term(index), term(0), unroll=32)

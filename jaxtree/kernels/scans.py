@@ -1,32 +1,40 @@
 """Running sums of integers, plain and segmented."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Bool
+from jaxtyping import Bool, Int32
 
-from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import positions
+from jaxtree.kernels.blocks import State, along, positions
+from jaxtree.kernels.tuning import Tuning
+
+LONGEST_SUMMED_IN_PAIRS = 256
 
 
 def running_sums(
-    values: Any,
-    backend: Backend,
+    values: State,
+    tuning: Tuning,
     *,
     axis: int = 0,
     starts: Bool[Array, " length"] | None = None,
-    carried: Any = None,
-) -> Any:
+    carried: State | None = None,
+) -> State:
     """Inclusive sums along `axis` of each array in a pytree, begun afresh wherever `starts`.
 
     `carried` holds the sums that the first segment brings from an earlier block.
     """
     if carried is None:
         carried = jax.tree.map(lambda array: jnp.zeros_like(_item(array, 0, axis)), values)
-    scan = _in_sequence if backend is Backend.CPU else _in_parallel
+    scan = _in_sequence if tuning.is_scalar else _in_parallel
     return jax.tree.map(lambda array, total: scan(array, starts, total, axis), values, carried)
+
+
+def offsets_in_runs(starts: Bool[Array, " length"], tuning: Tuning) -> Int32[Array, " length"]:
+    """How far each position lies past the last of `starts`."""
+    if tuning.is_scalar:
+        return running_sums(jnp.ones(len(starts), jnp.int32), tuning, starts=starts) - 1
+    here = positions(0, len(starts))  # XLA would take seconds to fold a running sum of ones
+    return here - lax.cummax(jnp.where(starts, here, 0))
 
 
 def _in_sequence(values: Array, starts: Array | None, carried: Array, axis: int) -> Array:
@@ -48,7 +56,12 @@ def _in_sequence(values: Array, starts: Array | None, carried: Array, axis: int)
 
 def _in_parallel(values: Array, starts: Array | None, carried: Array, axis: int) -> Array:
     """Integer sums may wrap around: their differences are still exact."""
-    sums = lax.cumsum(values, axis)
+    if axis == 0 and len(values) <= LONGEST_SUMMED_IN_PAIRS and values.ndim <= 2:
+        # One kernel, where `cumsum` takes three.
+        is_before = positions(0, len(values)) <= positions(0, len(values))[:, None]
+        sums = jnp.where(along(is_before, values[None]), values, 0).sum(1, dtype=values.dtype)
+    else:
+        sums = lax.cumsum(values, axis)
     before = jnp.expand_dims(-carried, axis)
     if starts is None:
         return sums - before
@@ -56,5 +69,5 @@ def _in_parallel(values: Array, starts: Array | None, carried: Array, axis: int)
     return sums - jnp.take(jnp.concatenate([before, sums - values], axis), start, axis, mode="clip")
 
 
-def _item(array: Array, index: Any, axis: int) -> Array:
+def _item(array: Array, index: Array | int, axis: int) -> Array:
     return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)

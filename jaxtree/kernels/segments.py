@@ -1,13 +1,14 @@
 """Sums, minima and maxima by key."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Int, Shaped
 
-from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.blocks import positions
+from jaxtree.kernels.blocks import most_in_batch, positions
+from jaxtree.kernels.tuning import Tuning
 
 Reduction = Literal["add", "min", "max"]
 
@@ -19,9 +20,9 @@ def reduce_by_key(
     reduction: Reduction,
     table: Shaped[Array, "cells ..."],
     keys: Int[Array, " rows"],
-    values: Any,
-    backend: Backend,
-    live: tuple[Any, Any] | None = None,
+    values: ArrayLike,
+    tuning: Tuning,
+    live: tuple[Array, Array] | None = None,
 ) -> Shaped[Array, "cells ..."]:
     """Fold `values` into `table` at `keys`. A key outside the table, such as -1, is skipped.
 
@@ -30,10 +31,11 @@ def reduce_by_key(
     less than the whole table.
     """
     values = jnp.asarray(values, table.dtype)
-    if backend is Backend.CPU or (live is None and len(table) > SCRATCH_CELLS // 2):
+    is_small = len(table) <= SCRATCH_CELLS // 2
+    if tuning.is_scalar or (live is None and not is_small):
         return _scatter(reduction, table, keys, values)
     start, stop = live or (0, len(table))
-    span = jnp.clip(stop - start, 1, SCRATCH_CELLS).astype(jnp.int32)
+    span = jnp.clip(jnp.asarray(stop - start), 1, SCRATCH_CELLS).astype(jnp.int32)
 
     def through_copies(table: Array) -> Array:
         copies = jnp.minimum(SCRATCH_CELLS // span, MOST_COPIES)
@@ -45,17 +47,17 @@ def reduce_by_key(
         key = jnp.where(here < copies * span, start + lax.rem(here, span), -1)
         return _scatter(reduction, table, key, scratch)
 
-    if live is None:
+    if is_small:
         return through_copies(table)
     return lax.cond(
-        span <= SCRATCH_CELLS // 2,
+        most_in_batch(span) <= SCRATCH_CELLS // 2,
         through_copies,
         lambda table: _scatter(reduction, table, keys, values),
         table,
     )
 
 
-def identity(reduction: Reduction, dtype: Any) -> Array:
+def identity(reduction: Reduction, dtype: DTypeLike) -> Array:
     if reduction == "add":
         return jnp.zeros((), dtype)
     if jnp.issubdtype(dtype, jnp.floating):

@@ -4,32 +4,43 @@ from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Bool, Int32, Int64
+from jax.custom_batching import sequential_vmap
+from jaxtyping import Bool, Int32, Int64, Integer
 
-from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.blocks import positions, put, put_window, take, window
 from jaxtree.kernels.scans import running_sums
+from jaxtree.kernels.tuning import Tuning
+
+
+@sequential_vmap  # a batched sort is eight times slower on a GPU
+def sort_keys(
+    keys: Integer[Array, " rows"],
+) -> tuple[Integer[Array, " rows"], Int32[Array, " rows"]]:
+    """The keys in order, and the row of each. Ties keep their order.
+
+    XLA's radix sort takes one unsigned key and one payload. Anything else is sorted by comparing.
+    """
+    sign, unsigned = keys.dtype.type(jnp.iinfo(keys.dtype).min), f"u{keys.dtype.itemsize}"
+    ordered, rows = lax.sort(((keys ^ sign).view(unsigned), positions(0, len(keys))), num_keys=1)
+    return ordered.view(keys.dtype) ^ sign, rows
 
 
 def entry_sorter(
-    groups: Int32[Array, " rows"] | None, code_count: int, group_count: int, backend: Backend
+    groups: Int32[Array, " rows"] | None, code_count: int, group_count: int, tuning: Tuning
 ) -> Callable[[Int32[Array, " rows"]], Int64[Array, " rows"]]:
-    """Turns a column of codes into entries (a code and its row), by group and then by code.
-
-    Map it over columns one by one: a batched sort is eight times slower on a GPU.
-    """
-    is_counted = backend is Backend.CPU  # there XLA's comparison sort is twenty times slower
+    """Turns a column of codes into entries (a code and its row), by group and then by code."""
+    is_counted = tuning.is_scalar  # there XLA's comparison sort is twenty times slower
     group_starts = (
-        _starts(groups, group_count, backend) if is_counted and groups is not None else None
+        _starts(groups, group_count, tuning) if is_counted and groups is not None else None
     )
 
     def sort(codes: Array) -> Array:
         rows = positions(0, len(codes))
         if not is_counted:
             key = codes if groups is None else pack_entry(groups, codes)
-            key, rows = lax.sort((key, rows), num_keys=1)
+            key, rows = sort_keys(key)
             return pack_entry(key.astype(jnp.int32), rows)
-        by_code = _deal(pack_entry(codes, rows), codes, _starts(codes, code_count, backend))
+        by_code = _deal(pack_entry(codes, rows), codes, _starts(codes, code_count, tuning))
         if groups is None or group_starts is None:
             return by_code
         return _deal(by_code, take(groups, entry_row(by_code)), group_starts)
@@ -50,17 +61,17 @@ def entry_row(entries: Array) -> Array:
 
 
 def compact(
-    mask: Bool[Array, " length"], backend: Backend
+    mask: Bool[Array, " length"], tuning: Tuning
 ) -> tuple[Int32[Array, " length"], Int32[Array, ""]]:
     """The positions where `mask` holds, then -1s; and how many there are."""
-    count = running_sums(mask.astype(jnp.int32), backend)
+    count = running_sums(mask.astype(jnp.int32), tuning)
     unused = jnp.full(len(mask), -1, jnp.int32)
     return put(unused, jnp.where(mask, count - 1, -1), positions(0, len(mask))), count[-1]
 
 
-def _starts(keys: Array, key_count: int, backend: Backend) -> Array:
+def _starts(keys: Array, key_count: int, tuning: Tuning) -> Array:
     counts = jnp.zeros(key_count, jnp.int32).at[keys].add(1, wrap_negative_indices=False)
-    return running_sums(counts, backend) - counts
+    return running_sums(counts, tuning) - counts
 
 
 def _deal(items: Array, keys: Array, starts: Array) -> Array:

@@ -1,6 +1,5 @@
 """Totals over rows, wherever the rows lie: in host memory, on one device or over a mesh."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,18 +9,20 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import NamedSharding
 
-from jaxtree.kernels.backend import Backend, choose_backend
-from jaxtree.kernels.blocks import bucket, take
+from jaxtree.kernels.blocks import AnyArray, bucket, padded, take
+from jaxtree.kernels.programs import program
 from jaxtree.kernels.segments import reduce_by_key
+from jaxtree.kernels.tuning import ACCELERATOR, Tuning, tuning_for
+
+Sums = tuple[Any, ...]
 
 CACHED_BYTES = 1 << 18
-PIECE_ROWS = {Backend.CPU: 1 << 18, Backend.XLA: 1 << 22, Backend.HOPPER: 1 << 22}
 MOST_MASKED_CELLS = 4
 
 
 def sum_over_rows(
-    function: Callable[..., tuple[Any, ...]], rows: tuple[Any, ...], *constants: Any, **static: Any
-) -> tuple[Any, ...]:
+    function: Callable[..., Sums], rows: tuple[Any, ...], *constants: object, **static: object
+) -> Sums:
     """`function(*rows, *constants, **static)` as NumPy values, where it returns sums over rows.
 
     NumPy rows are passed in blocks that stay in cache, which beats copying them for XLA. JAX rows
@@ -29,7 +30,11 @@ def sum_over_rows(
     """
     if isinstance(rows[0], Array):
         options = tuple(static.items())
-        return jax.device_get(_sum_shards(rows, constants, function, options, _spread(rows[0])))
+        return jax.device_get(
+            _sum_shards(
+                rows, constants, function=function, options=options, sharding=_spread(rows[0])
+            )
+        )
     size = max(CACHED_BYTES // max(row[:1].nbytes for row in rows if row is not None), 1)
     with np.errstate(all="ignore"):
         blocks = [
@@ -41,26 +46,28 @@ def sum_over_rows(
         return tuple(np.sum(sums, axis=0, dtype=np.float64) for sums in zip(*blocks, strict=True))
 
 
-def sum_pairs(first: Any, second: Any, weights: Any, shape: tuple[int, int]) -> np.ndarray:
+def sum_pairs(
+    first: AnyArray, second: AnyArray, weights: AnyArray | None, shape: tuple[int, int]
+) -> np.ndarray:
     """`pair_table` for NumPy or sharded rows, as int64 or float64. Needs 64-bit types on."""
     rows = (first, second, weights)
     if isinstance(first, Array):
-        backend = choose_backend(next(iter(first.devices())))
-        return sum_over_rows(_wide_pair_table, rows, shape=shape, backend=backend)[0]
-    backend = choose_backend()
+        tuning = tuning_for(next(iter(first.devices())))
+        return sum_over_rows(_wide_pair_table, rows, shape=shape, tuning=tuning)[0]
+    tuning = tuning_for()
     # Pieces of a few fixed sizes share compiled code. Each should outweigh the table it returns.
-    longest = max(PIECE_ROWS[backend], shape[0] * shape[1])
+    longest = max(tuning.paired_rows, shape[0] * shape[1])
     size = bucket(min(len(first), longest), smallest=1 << 15)
     total = np.zeros(shape, np.int64 if weights is None else np.float64)
     for start in range(0, len(first), size):
-        piece = (_padded(_part(row, start, size), size) for row in rows)
-        total += np.asarray(pair_table(*piece, shape=shape, backend=backend))
+        piece = (_filled(_part(row, start, size), size) for row in rows)
+        total += np.asarray(pair_table(*piece, shape=shape, tuning=tuning))
     return total
 
 
-@functools.partial(jax.jit, static_argnames=("shape", "backend"))
+@program()
 def pair_table(
-    first: Array, second: Array, weights: Array | None, *, shape: tuple[int, int], backend: Backend
+    first: Array, second: Array, weights: Array | None, *, shape: tuple[int, int], tuning: Tuning
 ) -> Array:
     """The count or weight of each (first, second). A row outside `shape` is skipped."""
     cell_count = shape[0] * shape[1]
@@ -70,36 +77,34 @@ def pair_table(
     values = jnp.int32(1) if weights is None else weights.astype(float)
     if values.dtype == jnp.float32:
         # One float32 cell would stop growing at 2^24, so use the forms that add in parts.
-        backend = Backend.XLA
-    if backend is not Backend.CPU and cell_count <= MOST_MASKED_CELLS:
+        tuning = ACCELERATOR
+    if not tuning.is_scalar and cell_count <= MOST_MASKED_CELLS:
         masked = [jnp.where(keys == cell, values, 0) for cell in range(cell_count)]
         return jnp.stack([cell.sum(dtype=values.dtype) for cell in masked]).reshape(shape)
     table = jnp.zeros(cell_count, values.dtype)
-    return reduce_by_key("add", table, keys, values, backend).reshape(shape)
+    return reduce_by_key("add", table, keys, values, tuning).reshape(shape)
 
 
-def look_up(table: np.ndarray, codes: Any) -> Any:
+def recode(table: np.ndarray, codes: AnyArray) -> AnyArray:
     """`table[codes]`, lying where the codes do."""
     if np.array_equal(table, np.arange(len(table))):
         return codes
     if not isinstance(codes, Array):
         return table[codes]
-    return _look_up_shards(table, codes, _spread(codes))
+    return _recode_shards(table, codes, sharding=_spread(codes))
 
 
-def _wide_pair_table(*rows: Any, **static: Any) -> tuple[Array]:
-    table = pair_table(*rows, **static)
+def _wide_pair_table(*rows: Array, shape: tuple[int, int], tuning: Tuning) -> tuple[Array]:
+    table = pair_table(*rows, shape=shape, tuning=tuning)
     return (table.astype(int if table.dtype == jnp.int32 else float),)
 
 
-def _part(row: Any, first: int, size: int) -> Any:
+def _part(row: AnyArray | None, first: int, size: int) -> AnyArray | None:
     return None if row is None else row[first : first + size]
 
 
-def _padded(row: Any, size: int) -> Any:
-    if row is None or len(row) == size:
-        return row
-    return np.concatenate([row, np.full(size - len(row), -1, row.dtype)])
+def _filled(row: AnyArray | None, size: int) -> AnyArray | None:
+    return row if row is None or len(row) == size else padded(row, size, -1)
 
 
 def _spread(array: Array) -> NamedSharding | None:
@@ -107,10 +112,15 @@ def _spread(array: Array) -> NamedSharding | None:
     return None if array.is_fully_replicated else array.sharding  # type: ignore[return-value]
 
 
-@functools.partial(jax.jit, static_argnames=("function", "options", "sharding"))
+@program()
 def _sum_shards(
-    rows: Any, constants: Any, function: Any, options: Any, sharding: NamedSharding | None
-) -> Any:
+    rows: tuple[Array | None, ...],
+    constants: tuple[object, ...],
+    *,
+    function: Callable[..., Sums],
+    options: tuple[tuple[str, object], ...],
+    sharding: NamedSharding | None,
+) -> Sums:
     if sharding is None:
         return function(*rows, *constants, **dict(options))
     axes = sharding.spec[0]
@@ -123,8 +133,8 @@ def _sum_shards(
     )(rows, constants)
 
 
-@functools.partial(jax.jit, static_argnames="sharding")
-def _look_up_shards(table: Array, codes: Array, sharding: NamedSharding | None) -> Array:
+@program()
+def _recode_shards(table: Array, codes: Array, *, sharding: NamedSharding | None) -> Array:
     if sharding is None:
         return _take(table, codes)
     return jax.shard_map(

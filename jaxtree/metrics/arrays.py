@@ -17,9 +17,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxtree.kernels.backend import choose_backend
 from jaxtree.kernels.curves import class_curve
 from jaxtree.kernels.totals import pair_table
+from jaxtree.kernels.tuning import tuning_for
 from jaxtree.metrics import areas, losses, rates
 from jaxtree.metrics.location import require_same_rows
 from jaxtree.metrics.thresholds import BestThreshold, cheapest_cut
@@ -32,7 +32,7 @@ def confusion_matrix(
 ) -> Array:
     """[actual, predicted]. A row with a code outside the classes, such as -1, is skipped."""
     rows = _rows(y_true, y_pred, sample_weight)
-    return pair_table(*rows, shape=(class_count, class_count), backend=choose_backend())
+    return pair_table(*rows, shape=(class_count, class_count), tuning=tuning_for())
 
 
 def accuracy_score(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None) -> Array:

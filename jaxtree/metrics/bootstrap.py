@@ -57,7 +57,7 @@ def _principal_axes(
     values_of: Values, counts: np.ndarray, blocks: list[slice]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean row, the directions [columns, axes] in which rows vary, and their spreads."""
-    # Moments about one of the rows lose little to cancellation.
+    # RegressionTally about one of the rows lose little to cancellation.
     origin = values_of(slice(first := int(counts.argmax()), first + 1))[0]
     total, products = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
     for block in blocks:

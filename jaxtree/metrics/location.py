@@ -1,6 +1,5 @@
 """Where a metric is computed, and in what form its result goes back."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from jax.sharding import NamedSharding, Sharding
 
 from jaxtree.inputs.labels import is_host_memory, read_array
 from jaxtree.inputs.weights import read_weights
+from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.metrics.precision import narrowed
 
 
@@ -75,12 +75,12 @@ def require_same_rows(**arrays: Any) -> int:
 def evaluate(function: Callable[..., Any], *arrays: Any, **static: Any) -> Any:
     """Run a function written for both NumPy and JAX: compiled, if the arrays are JAX's."""
     if isinstance(jax.tree.leaves(arrays)[0], Array):
-        return _compiled(arrays, function, tuple(static.items()))
+        return _compiled(arrays, function=function, options=tuple(static.items()))
     return function(*arrays, **static)
 
 
-@functools.partial(jax.jit, static_argnames=("function", "options"))
-def _compiled(arrays: Any, function: Any, options: Any) -> Any:
+@program(MEDIUM)
+def _compiled(arrays: Any, *, function: Any, options: Any) -> Any:
     return function(*arrays, **dict(options))
 
 

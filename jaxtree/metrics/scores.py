@@ -15,7 +15,7 @@ from jaxtree.inputs.labels import (
     show_labels,
 )
 from jaxtree.kernels.curves import Curve, class_curve, select
-from jaxtree.kernels.totals import look_up
+from jaxtree.kernels.totals import recode
 from jaxtree.metrics.location import Location, require_same_rows
 from jaxtree.metrics.tally import read_label_list
 
@@ -46,7 +46,7 @@ class ScoredRows:
                 f"{show_labels(classes)}. It needs a column a class (one will do for two classes). "
                 "If y_true lacks a class, pass them all as labels."
             )
-        return replace(self, classes=classes, actual=look_up(places.astype(np.int32), self.actual))
+        return replace(self, classes=classes, actual=recode(places.astype(np.int32), self.actual))
 
     def require_one_column(self) -> None:
         if self.scores.ndim != 1:

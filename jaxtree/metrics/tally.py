@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxtree.inputs.labels import encode_labels, find_labels, read_vector, show_labels
-from jaxtree.kernels.totals import look_up, sum_pairs
+from jaxtree.kernels.programs import program
+from jaxtree.kernels.totals import recode, sum_pairs
 from jaxtree.metrics.location import Location, require_same_rows
 from jaxtree.metrics.rates import class_totals
 
@@ -71,7 +71,7 @@ def encode_together(labels: Mapping[str, Any], location: Location) -> tuple[np.n
     classes = unite_classes({name: own for name, (own, _) in encoded.items()})
     code_type = np.min_scalar_type(-len(classes))
     return classes, [
-        look_up(find_labels(own, classes).astype(code_type), location.put(codes))
+        recode(find_labels(own, classes).astype(code_type), location.put(codes))
         for own, codes in encoded.values()
     ]
 
@@ -126,7 +126,7 @@ def _tally_close_labels(location: Location, y_true: Array, y_pred: Array) -> Tal
     return Tally(location, classes, table=table[occurs][:, occurs])
 
 
-@jax.jit
+@program()
 def _survey(y_true: Array, y_pred: Array) -> Array:
     """The extreme labels, the rows with a label between them, and the rows with the highest."""
     low = jnp.minimum(y_true.min(), y_pred.min())
@@ -137,6 +137,6 @@ def _survey(y_true: Array, y_pred: Array) -> Array:
     return jnp.stack([low, high, *counts], dtype=jnp.int64)
 
 
-@jax.jit
+@program()
 def _offsets(y_true: Array, y_pred: Array, low: Array) -> tuple[Array, ...]:
     return tuple((labels.astype(jnp.int64) - low).astype(jnp.uint8) for labels in (y_true, y_pred))

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxtree.inputs.costs import Costs, Outcomes, read_costs
 from jaxtree.inputs.labels import positive_index
-from jaxtree.kernels.curves import Curve, class_curve, hull_corners, is_distinct, running_sums
+from jaxtree.kernels.curves import Curve, class_curve, hull_corners, is_distinct, summed_curve
 from jaxtree.metrics.costs import decision_costs
 from jaxtree.metrics.location import evaluate
 from jaxtree.metrics.precision import in_64_bits
@@ -74,7 +74,7 @@ def cheapest_cut(
     xp = namespace(scores)
     weights = xp.ones(len(scores), dtype=int) if weights is None else weights
     amounts = [cost.astype(float) * weights for cost in decision_costs(is_positive, fn, fp, tp, tn)]
-    curve = running_sums(scores, (*amounts, weights))
+    curve = summed_curve(scores, (*amounts, weights))
     flagged, ignored, count = curve.sums
     totals = flagged + (ignored[-1] - ignored)
     totals = xp.where(is_distinct(curve) & _is_within(count, cap), totals, np.inf)

@@ -30,7 +30,7 @@ def model_html(model: Any) -> str:
         named = read_tree(model)
         tree, (names, shares) = named.tree, ranked_importances(named, MOST_ROWS)
         rows = _count(tree.n_node_samples[0], "row", "rows")
-        facts = [show_leaves(tree.n_leaves), f"depth {tree.max_depth:,}", rows, *facts]
+        facts = [show_leaves(int(tree.n_leaves)), f"depth {tree.max_depth:,}", rows, *facts]
         sections.append(markup.section("Rules", _rules(named)))
         if names:
             sections.append(markup.section("Importances", markup.bars(names, shares)))

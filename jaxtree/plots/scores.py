@@ -9,7 +9,7 @@ from jaxtree import metrics
 from jaxtree.inputs.costs import Costs, read_costs
 from jaxtree.inputs.labels import positive_index
 from jaxtree.inputs.parameters import check_parameter, integer, one_of
-from jaxtree.kernels.curves import running_sums
+from jaxtree.kernels.curves import summed_curve
 from jaxtree.metrics.costs import decision_costs
 from jaxtree.metrics.scores import drop_weightless, read_scores_to_sort
 from jaxtree.plots.canvas import GREY, axes_for, finish_chart, shorten, show_number
@@ -52,7 +52,7 @@ def plot_cost_curve(
     for index, (threshold, cost) in enumerate(zip(*map(np.ravel, best), strict=True)):
         amounts = decision_costs(is_positive, *costs.scenario(index).outcomes(classes, pos_label))
         kept_scores, *kept, _ = drop_weightless(scores, *(a * weights for a in amounts), weights)
-        falling, (flagged, ignored) = running_sums(kept_scores, tuple(kept))
+        falling, (flagged, ignored) = summed_curve(kept_scores, tuple(kept))
         totals = flagged + (ignored[-1] - ignored)
         # Point k flags the k highest scores, which is so from the next lower score upwards.
         x, y = np.r_[ends[1], falling, ends[0]][::-1], np.r_[totals[0], totals][::-1]
@@ -62,13 +62,13 @@ def plot_cost_curve(
         names += [f"{name} = {show_number(value)}" for name, value in varying.iloc[index].items()]
         [line] = ax.step(x[shown], y[shown], where="post")
         name = shorten(", ".join(names) or "Cheapest")
-        choice = f"{name}: {show_number(cost)} {_show_rule(threshold)}"
+        choice = f"{name}: {show_number(float(cost))} {_show_rule(threshold)}"
         ax.plot(np.clip(threshold, *ends), cost, "o", color=line.get_color(), label=choice)
     if count == 1 and not any(line.get_gid() == "baseline" for line in ax.lines):
         can_flag_all = max_flagged is None or weights.sum() <= max_flagged
         flags_all = can_flag_all and totals[-1] < totals[0]
         cost, rule = (totals[-1], -np.inf) if flags_all else (totals[0], np.inf)
-        name = f"No model: {show_number(cost)} {_show_rule(rule)}"
+        name = f"No model: {show_number(float(cost))} {_show_rule(rule)}"
         ax.axhline(cost, color=GREY, linestyle="dashed", linewidth=1, label=name, gid="baseline")
     return finish_chart(ax, "Flag scores above", "Total cost")
 

@@ -77,7 +77,7 @@ def _last_depth(tree: Tree, max_depth: int | None) -> int:
         if tree.n_leaves <= MOST_LEAVES_DRAWN_WHOLE and tree.max_depth <= MOST_DEPTH_DRAWN_WHOLE:
             return int(tree.max_depth)
         return min(deepest_level_within(tree, MOST_ENDS_OF_A_TOP), MOST_DEPTH_OF_A_TOP)
-    if min(max_depth, tree.max_depth) > (deepest := deepest_level_within(tree, MOST_ENDS)):
+    if min(max_depth, int(tree.max_depth)) > (deepest := deepest_level_within(tree, MOST_ENDS)):
         raise ValueError(
             f"max_depth={max_depth} would draw {(tree.depth <= max_depth).sum():,} boxes, too many "
             f"to read. Use at most {deepest}, or see the whole tree with export_text or to_frame."

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array, lax
+from jax.sharding import Mesh
 from sklearn.model_selection import check_cv
 
-from jaxtree.core.settings import Targets
-from jaxtree.engine.placement import AXIS, BY_ROW, EVERYWHERE, Placement, on_mesh, to_host
+from jaxtree.engine.dataset import Dataset
+from jaxtree.engine.placement import AXIS, BY_ROW, EVERYWHERE, on_mesh
 from jaxtree.inputs.labels import read_vector
 from jaxtree.inputs.parameters import NONE, Allowed, integer
 from jaxtree.inputs.targets import check_length
-from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.blocks import positions, put, take
+from jaxtree.kernels.coding import code_type
+from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.hashing import mix
+from jaxtree.kernels.ordering import ordered_bits
+from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.sorting import entry_code, entry_row, entry_sorter
+from jaxtree.kernels.tuning import Tuning
 
 DEFAULT_FOLD_COUNT = 10
 CV = [
@@ -32,26 +36,13 @@ CV = [
 ]
 
 
-class Side(NamedTuple):
-    """A fold's training or held-out rows."""
-
-    is_member: Array
-    repeats: Array | None = None  # only where a splitter names a row more than once
+Side = Literal["test", "train"]
+SIDES: tuple[Side, ...] = ("test", "train")
 
 
 class Folds:
-    """`y` holds class numbers, unless there are no `classes`. `targets` is the same, placed."""
-
-    def __init__(
-        self,
-        cv: Any,
-        X: Any,
-        y: Any,
-        groups: Any,
-        classes: Any,
-        targets: Targets,
-        placement: Placement,
-    ) -> None:
+    def __init__(self, cv: Any, X: Any, groups: Any, dataset: Dataset) -> None:
+        _, classes, y, weights, placement = dataset
         self._placement, self._splits, row_count = placement, [], placement.row_count
         own_count = placement.shares[-1].stop
         if groups is not None:
@@ -60,23 +51,30 @@ class Folds:
         is_counted = cv is None or isinstance(cv, Integral)
         if placement.is_shared and not (is_counted and groups is None):
             raise ValueError("Across processes, cv must be None or an integer, without groups.")
-        if cv is None and groups is not None:
-            rows = np.flatnonzero(placement.own_rows(_weighty_rows(targets, placement.is_row)[0]))
+        if is_counted and groups is not None:
+            rows = np.arange(own_count) if weights is None else np.flatnonzero(np.asarray(weights))
             numbers = np.full(own_count, -1)
             labels = None if classes is None else np.asarray(y)[rows]
-            numbers[rows] = _fold_of_each_group(groups[rows], labels)
+            numbers[rows] = _fold_of_each_group(groups[rows], labels, cv)
             self.count = int(numbers.max()) + 1
             self._numbers = placement.place(numbers, np.int32, -1)
-        elif is_counted and groups is None:
+        elif is_counted:
             is_dealt = placement.is_row
-            if cv is None and targets.weight is not None:  # a row of weight 0 is as if dropped
-                is_dealt, count = _weighty_rows(targets, is_dealt)
+            if cv is None and weights is not None:  # a row of weight 0 is as if dropped
+                is_dealt, count = _weighty_rows(placement.place(weights, np.float64))
                 row_count = int(to_host(count))
             self.count = min(DEFAULT_FOLD_COUNT, max(row_count, 2)) if cv is None else int(cv)
             if self.count > row_count:
                 raise ValueError(f"Cannot make {self.count} folds from n_samples={row_count} rows.")
-            form = placement.mesh, placement.backend, 0 if classes is None else len(classes)
-            self._numbers = _fold_numbers(*form, targets.y, is_dealt, self.count, cv is None)
+            self._numbers = _fold_numbers(
+                is_dealt if classes is None else placement.place(y, code_type(len(classes))),
+                is_dealt,
+                self.count,
+                shuffle=cv is None,
+                mesh=placement.mesh,
+                tuning=placement.tuning,
+                class_count=0 if classes is None else len(classes),
+            )
         else:
             y = np.asarray(y) if classes is None else classes[np.asarray(y)]
             splitter = check_cv(cv, y, classifier=classes is not None)
@@ -88,26 +86,21 @@ class Folds:
             self.count = len(self._splits)
             if not self._splits:
                 raise ValueError("cv gave no folds. If it is a generator, it may be used up.")
-
-    def sides(self, fold: int) -> tuple[Side, Side]:
-        """The training rows, and the held-out rows."""
-        if not self._splits:
-            train, test = _membership(self._numbers, fold)
-            return Side(train), Side(test)
-        train, test = map(self._side, self._splits[fold])
-        return train, test
-
-    def row_numbers(self, fold: int) -> tuple[np.ndarray, ...]:
-        if self._splits:
-            return self._splits[fold]
-        return tuple(
-            np.flatnonzero(self._placement.own_rows(side.is_member)) for side in self.sides(fold)
+        self.has_repeats = any(
+            np.bincount(rows).max() > 1 for pair in self._splits for rows in pair
         )
 
-    def _side(self, rows: np.ndarray) -> Side:
-        repeats = np.bincount(rows, minlength=self._placement.row_count)
-        placed = self._placement.place(repeats, np.float64) if repeats.max() > 1 else None
-        return Side(self._placement.place(repeats > 0, bool), placed)
+    def row_counts(self, fold: int, side: Side) -> Array:
+        """How often each row is on that side: int32 if the folds have repeats, or else booleans."""
+        if not self._splits:
+            return _membership(self._numbers, fold, side == "test")
+        counts = np.bincount(self.row_numbers(fold, side), minlength=self._placement.row_count)
+        return self._placement.place(counts, np.int32 if self.has_repeats else bool)
+
+    def row_numbers(self, fold: int, side: Side) -> np.ndarray:
+        if self._splits:
+            return self._splits[fold][side == "test"]
+        return np.flatnonzero(self._placement.own_rows(self.row_counts(fold, side)))
 
 
 def _row_numbers(rows: Any, row_count: int) -> np.ndarray:
@@ -116,13 +109,17 @@ def _row_numbers(rows: Any, row_count: int) -> np.ndarray:
     return numbers
 
 
-def _fold_of_each_group(groups: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
+def _fold_of_each_group(
+    groups: np.ndarray, labels: np.ndarray | None, count: int | None
+) -> np.ndarray:
     """Groups are lined up by their rarest class, then by size, then by chance, and dealt out."""
     group, distinct = pd.factorize(groups, sort=groups.dtype != object)
     if group.min() < 0:
         raise ValueError(f"groups has a gap in row {group.argmin()}. Give every row a group.")
     if len(distinct) < 2:
         raise ValueError("groups holds a single group, so no rows can be held out.")
+    if count is not None and count > len(distinct):
+        raise ValueError(f"Cannot make {count} folds from {len(distinct)} groups.")
     rarity = np.full(len(distinct), len(groups))
     if labels is not None:
         np.minimum.at(
@@ -131,36 +128,37 @@ def _fold_of_each_group(groups: np.ndarray, labels: np.ndarray | None) -> np.nda
     order = np.lexsort(
         (np.random.default_rng(0).random(len(distinct)), -np.bincount(group), rarity)
     )
-    count = min(DEFAULT_FOLD_COUNT, len(distinct))
+    count = count or min(DEFAULT_FOLD_COUNT, len(distinct))
     turn, place = np.divmod(np.argsort(order), count)
     return np.where(turn % 2, count - 1 - place, place)[group]  # back and forth evens out sizes
 
 
-@jax.jit
-def _weighty_rows(targets: Targets, is_row: Array) -> tuple[Array, Array]:
-    is_counted = targets.counted(is_row)
+@program()
+def _weighty_rows(weight: Array) -> tuple[Array, Array]:
+    is_counted = ordered_bits(weight) > 0
     return is_counted, is_counted.sum()
 
 
-@jax.jit
-def _membership(numbers: Array, fold: Any) -> tuple[Array, Array]:
-    return (numbers >= 0) & (numbers != fold), numbers == fold
+@program()
+def _membership(numbers: Array, fold: int, is_held_out: bool) -> Array:
+    return (numbers >= 0) & ((numbers == fold) == is_held_out)
 
 
-@jax.jit(static_argnums=(0, 1, 2))
+@program(MEDIUM)
 def _fold_numbers(
-    mesh: Any,
-    backend: Backend,
-    class_count: int,
     labels: Array,
     is_row: Array,
-    count: Any,
-    shuffle: Any,
+    count: int,
+    shuffle: bool,
+    *,
+    mesh: Mesh | None,
+    tuning: Tuning,
+    class_count: int,
 ) -> Array:
     def number(labels: Array, is_row: Array, count: Array, shuffle: Array) -> Array:
         size, strata = len(labels), max(class_count, 1)
         stratum = jnp.where(is_row, labels.astype(jnp.int32) if class_count else 0, strata)
-        entries = entry_sorter(None, strata + 1, 1, backend)(stratum)
+        entries = entry_sorter(None, strata + 1, 1, tuning)(stratum)
         stratum, row, place = entry_code(entries), entry_row(entries), positions(0, size)
         count = count.astype(jnp.int32)
         bounds = jnp.searchsorted(stratum, positions(0, strata + 1)).astype(jnp.int32)

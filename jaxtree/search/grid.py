@@ -28,12 +28,12 @@ def read_grid(ccp_alphas: Any) -> np.ndarray | None:
     return grid
 
 
-def default_grid(path: Path, top_alpha: float) -> np.ndarray:
-    """An alpha inside each step of the path. `top_alpha` prunes every fold's tree to its root."""
+def default_grid(path: Path) -> np.ndarray:
+    """An alpha inside each step of the path. The last, which leaves only roots, is infinite."""
     roots = np.sqrt(path.ccp_alphas)
-    grid = np.append(roots[:-1] * roots[1:], top_alpha * (1 + 1e-6))
+    grid = np.append(roots[:-1] * roots[1:], np.inf)
     leaf_counts = path.leaf_counts
-    if grid[0] > 0:  # the full tree has no step, but a fold's tree has
+    if grid[0] > 0:  # the full tree has no step, but a fold's tree may have
         grid, leaf_counts = np.append(0.0, grid), np.append(leaf_counts, 1)
     if len(grid) <= MOST_DEFAULT_ALPHAS:
         return grid

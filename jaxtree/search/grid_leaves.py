@@ -1,38 +1,44 @@
 """A fold tree's leaves at every alpha of a grid, and sums over them."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax import Array, lax
 
 from jaxtree.core.labelling import incurred_costs
-from jaxtree.core.paths import leaf_intervals, path_sums
+from jaxtree.core.passes.paths import leaf_intervals, path_sums
 from jaxtree.core.tree import Tree
-from jaxtree.engine.subtrees import node_bucket, padded, shrunk_values
-from jaxtree.kernels import backend
-from jaxtree.kernels.blocks import bucket
+from jaxtree.engine.subtrees import node_bucket, shrunk_values
+from jaxtree.kernels.blocks import bucket, padded
+from jaxtree.kernels.devices import default_device, host_device
+from jaxtree.kernels.programs import program
 
 PIECE_CELLS = 1 << 22
 SCENARIO_BLOCK = 64
 
 
 class GridLeaves(NamedTuple):
-    """Each entry is a leaf that predicts `value` from the alpha at `start` to before `stop`."""
+    """Each entry is a leaf, with `table[row]` from the alpha at `start` to before `stop`."""
 
     node: np.ndarray
     start: np.ndarray
     stop: np.ndarray
-    value: np.ndarray
+    row: np.ndarray
+    table: np.ndarray
     grid_size: int
 
+    def values(self, entries: slice = slice(None)) -> np.ndarray:
+        return self.table[self.row[entries]]
+
     def only(self, is_kept: np.ndarray) -> "GridLeaves":
-        node, start, stop, value = (array[is_kept] for array in self[:4])
-        return GridLeaves(node, start, stop, value, self.grid_size)
+        node, start, stop, row = (array[is_kept] for array in self[:4])
+        return GridLeaves(node, start, stop, row, self.table, self.grid_size)
 
     def sums(self, amounts: np.ndarray) -> np.ndarray:
         """[entries, channels] -> [grid, channels]."""
-        return self._run(_sums, backend.host_device(), (amounts,))
+        return self._run(_sums, host_device(), (amounts,))
 
     def costs(self, tally: np.ndarray, matrices: np.ndarray) -> np.ndarray:
         """[grid, scenarios]: the total cost of the rows tallied for each entry."""
@@ -40,30 +46,34 @@ class GridLeaves(NamedTuple):
         block = min(block, max(1, 4 * PIECE_CELLS // (node_bucket(len(tally)) * tally.shape[1])))
         blocks = padded(matrices, bucket(-(-len(matrices) // block), 1) * block)
         blocks = blocks.reshape(-1, block, *matrices.shape[1:])
-        device = (
-            backend.host_device() if len(matrices) <= SCENARIO_BLOCK else backend.default_device()
-        )
-        return self._run(_costs, device, (self.value, tally), blocks)[:, : len(matrices)]
+        device = host_device() if len(matrices) <= SCENARIO_BLOCK else default_device()
+        return self._run(_costs, device, (self.values(), tally), blocks)[:, : len(matrices)]
 
-    def _run(self, function: Any, device: jax.Device, by_entry: Any, *shared: Any) -> np.ndarray:
+    def _run(
+        self,
+        function: Callable[..., Array],
+        device: jax.Device,
+        by_entry: tuple[np.ndarray, ...],
+        *shared: np.ndarray,
+    ) -> np.ndarray:
         entries = padded((self.start, self.stop, *by_entry), node_bucket(len(self.node)))
         with jax.enable_x64(True), jax.default_device(device):
-            return np.asarray(function(bucket(self.grid_size, 256), *entries, *shared))[
-                : self.grid_size
-            ]
+            found = function(*entries, *shared, grid_size=bucket(self.grid_size, 256))
+        return np.asarray(found)[: self.grid_size]
 
 
 def grid_leaves(tree: Tree, alphas: np.ndarray, bars: np.ndarray) -> GridLeaves:
     """For the nodes' collapse alphas and a sorted grid's pruning bars."""
     start, stop = leaf_intervals(tree.parent, alphas, bars)
-    return GridLeaves(np.arange(len(start)), start, stop, tree.value, len(bars)).only(start < stop)
+    node = np.arange(len(start))
+    return GridLeaves(node, start, stop, node, tree.value, len(bars)).only(start < stop)
 
 
 def shrunk_leaves(tree: Tree, leaves: GridLeaves, strengths: np.ndarray) -> GridLeaves:
     """Under a shrinkage for each alpha. Where those differ, each alpha gets entries of its own."""
     if (strengths == strengths[0]).all():
         value = tree.value if strengths[0] == 0 else shrunk_values(tree, strengths[:1])[0]
-        return leaves._replace(value=value[leaves.node])
+        return leaves._replace(table=value)
     lengths = leaves.stop - leaves.start
     node = np.repeat(leaves.node, lengths)
     alpha = np.repeat(leaves.stop - np.cumsum(lengths), lengths) + np.arange(len(node))
@@ -72,7 +82,7 @@ def shrunk_leaves(tree: Tree, leaves: GridLeaves, strengths: np.ndarray) -> Grid
         own = (alpha >= piece.start) & (alpha < piece.stop)
         value[own] = shrunk_values(tree, strengths[piece])[alpha[own] - piece.start, node[own]]
     alpha = alpha.astype(np.int32)
-    return GridLeaves(node, alpha, alpha + 1, value, leaves.grid_size)
+    return GridLeaves(node, alpha, alpha + 1, np.arange(len(node)), value, leaves.grid_size)
 
 
 def strength_pieces(tree: Tree, count: int) -> list[slice]:
@@ -80,14 +90,14 @@ def strength_pieces(tree: Tree, count: int) -> list[slice]:
     return [slice(first, first + size) for first in range(0, count, size)]
 
 
-@jax.jit(static_argnums=0)
-def _sums(grid_size: int, start: Array, stop: Array, amounts: Array) -> Array:
+@program()
+def _sums(start: Array, stop: Array, amounts: Array, *, grid_size: int) -> Array:
     return path_sums(start, stop, amounts, grid_size)
 
 
-@jax.jit(static_argnums=0)
+@program()
 def _costs(
-    grid_size: int, start: Array, stop: Array, value: Array, tally: Array, blocks: Array
+    start: Array, stop: Array, value: Array, tally: Array, blocks: Array, *, grid_size: int
 ) -> Array:
     def cost_block(matrices: Array) -> Array:
         return path_sums(

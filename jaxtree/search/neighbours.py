@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from jaxtree import plots
-from jaxtree.core.settings import Targets
+from jaxtree.engine.dataset import Dataset
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.progress import progress_bar
 from jaxtree.estimators.fitted import FittedColumns
@@ -17,9 +17,9 @@ from jaxtree.estimators.neighbours import KNeighborsClassifier, vote
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.parameters import SEQUENCE, check_parameter, integer, one_of
 from jaxtree.inputs.tables import ArrayTable
-from jaxtree.search.folds import CV, Folds
+from jaxtree.search.folds import CV, SIDES, Folds
 from jaxtree.search.model_scores import bind_scorer, score_as_searched
-from jaxtree.search.results import best_attributes, choose, cv_results
+from jaxtree.search.results import SearchResults, choose, cv_results
 from jaxtree.search.scoring import Scorer, Summed, default_scorer, read_scorers
 
 
@@ -48,17 +48,10 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
         default = default_scorer(True, self.costs is not None, False)
         scorers = read_scorers(self.scoring, default, classes, self.costs and self.costs.pos_label)
         with jax.enable_x64(True):
-            placement = Placement(None, ArrayTable(whole.schema_, whole.training_rows_))
-            folds = Folds(
-                self.cv,
-                X,
-                labels,
-                groups,
-                classes,
-                Targets(placement.place(labels, np.int32)),
-                placement,
-            )
-            sides = ("test", "train")[: 1 + bool(self.return_train_score)]
+            table = ArrayTable(whole.schema_, whole.training_rows_)
+            dataset = Dataset(table, classes, labels, None, Placement(None, table))
+            folds = Folds(self.cv, X, groups, dataset)
+            sides = SIDES[: 1 + bool(self.return_train_score)]
             scores = {
                 (side, name): np.full((len(grid), folds.count), np.nan)
                 for name in scorers
@@ -66,7 +59,7 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
             }
             with progress_bar("Finding neighbours", folds.count) as bar:
                 for fold in range(folds.count):
-                    train, test = folds.row_numbers(fold)
+                    test, train = (folds.row_numbers(fold, side) for side in SIDES)
                     for side, rows in zip(sides, (test, train), strict=False):
                         for name, found in _score_fold(whole, train, rows, grid, scorers).items():
                             scores[side, name][:, fold] = found
@@ -77,10 +70,10 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
                 f"n_neighbors starts at {grid.min()}, but a fold trains on {len(train)} rows."
             )
         index = int(choose(scores["test", name], grid, self.selection))
-        self.__dict__.update(best_attributes(cv_results("n_neighbors", grid, scores), name, index))
-        self.best_estimator_ = whole.set_params(n_neighbors=int(grid[index]))
-        self.schema_, self.classes_ = whole.schema_, classes
-        return self
+        best = whole.set_params(n_neighbors=int(grid[index]))
+        return SearchResults(cv_results("n_neighbors", grid, scores), name, index, best).give_to(
+            self
+        )
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True

@@ -1,8 +1,11 @@
 """From the folds' scores to a choice, and to `cv_results_`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from jaxtree.estimators.fitted import Fitted, FittedTree
+from jaxtree.search.folds import Side
 
 SCORE_TIE = 1e-11
 
@@ -34,7 +37,7 @@ def choose(scores: np.ndarray, simplicity: np.ndarray, selection: str) -> np.nda
 
 
 def cv_results(
-    parameter: str, values: np.ndarray, scores: dict[tuple[str, str], np.ndarray]
+    parameter: str, values: np.ndarray, scores: dict[tuple[Side, str], np.ndarray]
 ) -> dict[str, Any]:
     """`scores` holds [candidates, folds] by ("test" or "train", the scorer's name)."""
     results: dict[str, Any] = {
@@ -55,14 +58,25 @@ def cv_results(
     return results
 
 
-def best_attributes(results: dict[str, Any], scorer_name: str, index: int) -> dict[str, Any]:
-    return {
-        "cv_results_": results,
-        "scorer_name_": scorer_name,
-        "best_index_": index,
-        "best_params_": dict(results["params"][index]),
-        "best_score_": float(results[f"mean_test_{scorer_name}"][index]),
-        "n_splits_": sum(
-            key.startswith("split") and key.endswith(f"_test_{scorer_name}") for key in results
-        ),
-    }
+class SearchResults(NamedTuple):
+    """All that a search learns."""
+
+    cv_results: dict[str, Any]
+    scorer_name: str
+    best_index: int
+    best_estimator: Any
+
+    def give_to(self, search: Any) -> Any:
+        """It then has `GridSearchCV`'s attributes, and those of its best model."""
+        results, name, index, best = self
+        search.cv_results_, search.scorer_name_, search.best_index_, search.best_estimator_ = self
+        search.best_params_ = dict(results["params"][index])
+        search.best_score_ = float(results[f"mean_test_{name}"][index])
+        search.n_splits_ = sum(
+            key.startswith("split") and key.endswith(f"_test_{name}") for key in results
+        )
+        if not isinstance(best, FittedTree):
+            search.schema_, search.classes_ = best.schema_, best.classes_
+            return search
+        search.shrinkage_ = self.best_estimator.shrinkage
+        return Fitted.of(best).give_to(search)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from jaxtree.core.labelling import best_class, incurred_costs
-from jaxtree.core.tallies import Moments
+from jaxtree.core.passes.tallies import RegressionTally
 from jaxtree.metrics import losses, rates
 from jaxtree.search.model_scores import by_result_name, model_scorer, read_rate
 
@@ -92,7 +92,7 @@ def _log_loss(value: np.ndarray, tally: np.ndarray, _: Any) -> np.ndarray:
 
 
 def _squared_error(value: np.ndarray, tally: np.ndarray, _: Any) -> np.ndarray:
-    weight, mean, deviations = Moments.of(tally)
+    weight, mean, deviations = RegressionTally.of(tally)
     return (deviations + weight * np.square(mean - value[..., 0]))[..., None]
 
 
@@ -101,11 +101,11 @@ def _minus_mean(sums: np.ndarray, actual: np.ndarray) -> np.ndarray:
 
 
 def _mean_squared_error(sums: np.ndarray, tally: np.ndarray) -> np.ndarray:
-    return np.maximum(sums[..., 0], 0) / Moments.of(tally).weight
+    return np.maximum(sums[..., 0], 0) / RegressionTally.of(tally).weight
 
 
 def _r2(sums: np.ndarray, tally: np.ndarray) -> np.ndarray:
-    weight, _, deviations = Moments.of(tally)
+    weight, _, deviations = RegressionTally.of(tally)
     return losses.r2((np.maximum(sums[..., 0], 0), 0, deviations, weight), force_finite=True)[0]
 
 

@@ -13,9 +13,10 @@ import numpy as np
 from jax import Array, lax
 from numpy.polynomial import chebyshev
 
-from jaxtree.engine.subtrees import padded, shrunk_values
-from jaxtree.kernels import backend
-from jaxtree.kernels.blocks import bucket
+from jaxtree.engine.subtrees import shrunk_values
+from jaxtree.kernels.blocks import bucket, padded
+from jaxtree.kernels.devices import host_device
+from jaxtree.kernels.programs import program
 from jaxtree.search.fold_trees import FoldTree
 from jaxtree.search.grid_leaves import GridLeaves, strength_pieces
 from jaxtree.search.scoring import CLASS_SCORERS, REGRESSION_SCORERS
@@ -26,15 +27,13 @@ WEAKEST_IN_ROWS = 1e-2
 STRONGEST_IN_TABLES = 10.0
 
 
-def fit_strengths(
-    folds: list[FoldTree], leaves: list[GridLeaves], is_classifier: bool
-) -> np.ndarray:
+def fit_strengths(folds: list[tuple[FoldTree, GridLeaves]], is_classifier: bool) -> np.ndarray:
     scorer = (
         CLASS_SCORERS["neg_log_loss"]
         if is_classifier
         else REGRESSION_SCORERS["neg_mean_squared_error"]
     )
-    root = folds[0].tree
+    root = folds[0][0].tree
     weight = root.weighted_n_node_samples[0]
     low, high = np.log(
         [WEAKEST_IN_ROWS * weight / root.n_node_samples[0], STRONGEST_IN_TABLES * weight]
@@ -44,8 +43,8 @@ def fit_strengths(
         return np.exp(low + (point + 1) / 2 * (high - low))
 
     points = chebyshev.chebpts2(POINTS)
-    losses = np.zeros((leaves[0].grid_size, POINTS))
-    for (tree, _, tallies), own in zip(folds, leaves, strict=True):
+    losses = np.zeros((folds[0][1].grid_size, POINTS))
+    for (_, tree, _, tallies), own in folds:
         for piece in strength_pieces(tree, POINTS):
             values = shrunk_values(tree, strength_at(points[piece]))[:, own.node]
             losses[:, piece] += own.sums(
@@ -58,12 +57,12 @@ def fit_strengths(
         (chebyshev.chebfit(points, scaled.T, POINTS - 1).T, points[scaled.argmin(1)]),
         bucket(len(losses), 256),
     )
-    with jax.enable_x64(True), jax.default_device(backend.host_device()):
+    with jax.enable_x64(True), jax.default_device(host_device()):
         found = np.asarray(_descend(*start))[: len(losses)]
     return np.where(is_flat[:, 0], 0.0, strength_at(found))
 
 
-@jax.jit
+@program()
 def _descend(coefficients: Array, start: Array) -> Array:
     import optax  # slow to import, and needed only here
 

@@ -12,12 +12,13 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from jaxtree.core.tree import Tree
+from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.neighbours import WEIGHTS, KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree.inputs.parameters import COSTS, check_parameters
 from jaxtree.inputs.schema import Feature, Schema
 from jaxtree.search.neighbours import KNeighborsClassifierCV
-from jaxtree.search.results import best_attributes
+from jaxtree.search.results import SearchResults
 from jaxtree.search.trees import DecisionTreeClassifierCV, DecisionTreeRegressorCV
 from jaxtree.storage import checks
 from jaxtree.storage.parameters import SPLITTERS, NotSaved
@@ -76,11 +77,10 @@ def put_together(parts: Parts) -> Any:
         checks.check_training_rows(rows, labels, schema, output_count)
         model.training_rows_, model.training_labels_ = rows, labels
         return model
-    model.tree_ = Tree(**parts["tree"])
-    checks.check_tree(model.tree_, schema, output_count)
-    model.ccp_alpha_ = float(parts["ccp_alpha"])
-    model.max_bins_, model.max_features_ = parts["max_bins"], parts["max_features"]
-    return model
+    tree = Tree(**parts["tree"])
+    checks.check_tree(tree, schema, output_count)
+    read = {"schema": schema, "tree": tree, "ccp_alpha": float(parts["ccp_alpha"])}
+    return Fitted._make(map((parts | read).get, Fitted._fields)).give_to(model)
 
 
 def _check_parameters_of_prediction(model: Any) -> None:
@@ -128,7 +128,7 @@ def _search_parts(search: Any) -> Parts:
 def _with_search(search: Any, parts: Parts) -> Any:
     expected = BEST_ESTIMATORS[type(search)].__name__
     checks.require(parts["best_estimator"]["estimator"] == expected, f"it lacks a {expected}")
-    search.best_estimator_ = best = put_together(parts["best_estimator"])
+    best = put_together(parts["best_estimator"])
     results = {
         key: np.ma.MaskedArray(column, mask=False) if key.startswith("param_") else column
         for key, column in parts["cv_results"].items()
@@ -136,10 +136,4 @@ def _with_search(search: Any, parts: Parts) -> Any:
     for key, column in results.items():
         if key != "params":
             checks.check_array(column, key, (), len(results["params"]))
-    vars(search).update(best_attributes(results, parts["scorer_name"], parts["best_index"]))
-    shared = ["schema_", "classes_"]
-    if not isinstance(best, KNeighborsClassifier):
-        shared += ["cost_matrix_", "tree_", "ccp_alpha_", "max_bins_", "max_features_"]
-        search.shrinkage_ = best.shrinkage
-    vars(search).update({name: vars(best)[name] for name in shared if name in vars(best)})
-    return search
+    return SearchResults(results, parts["scorer_name"], parts["best_index"], best).give_to(search)

@@ -58,9 +58,9 @@ def test_every_scan_and_back_end_grows_the_same_tree(
     X, y, weight = mixed_table(0, 900, class_count)
     trees = []
     for scan in ("sorted", "dense", "accelerator"):
-        use_scan("both" if scan == "accelerator" else scan)
         if scan == "accelerator":
             act_as_accelerator()
+        use_scan("both" if scan == "accelerator" else scan)
         trees.append(tree_for(class_count, **options).fit(X, y, weight).tree_)
     assert trees[0].n_leaves > 20 and trees[0].is_categorical.any()
     reference.assert_same_tree(trees[0], trees[1])

@@ -11,6 +11,7 @@ from tests.tables import numeric_table
 @pytest.fixture
 def small_sample(monkeypatch):
     monkeypatch.setattr(binning, "SAMPLE_ROWS", 1)
+    monkeypatch.setattr(binning, "sample_rows", binning.sample_rows.__wrapped__)
 
 
 @pytest.mark.parametrize("accelerator", [False, True])
@@ -57,7 +58,7 @@ def test_a_jax_table_stays_on_an_accelerator(act_as_accelerator, monkeypatch):
 
 def test_a_very_common_value_leaves_the_bins_to_the_others():
     values = np.append(np.zeros(9500), np.arange(-250, 250) + 0.5)
-    bins = binning.quantile_bins(values, 50)
+    bins = binning.bins_between(binning.quantile_edges(np.sort(values), 50))
     sizes = np.bincount(np.searchsorted(bins.upper, values))
     assert 45 <= len(sizes) <= 50 and sizes.max() == 9500 and np.sort(sizes)[-2] < 25
 

@@ -1,50 +1,81 @@
-"""Whole growth stages, lowered for accelerators that need not be present."""
+"""The programs of real calls, lowered for accelerators that need not be present."""
+
+import dataclasses
+import re
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxtree.core.dense_scan import DenseShape
-from jaxtree.core.settings import Columns, Plan, Rules, Targets
-from jaxtree.engine import stages
-from jaxtree.kernels.backend import Backend
+import jaxtree as jt
+from jaxtree.kernels import hopper, ordering
+from jaxtree.kernels.tuning import ACCELERATOR, HOPPER, TPU, tuned
+from tests.reference import assert_same_tree
+from tests.tables import mixed_table, numeric_table
+from tests.tunings import HOPPER_WITHOUT_A_CARD
+from tests.watching import watching
 
-ROWS = 1 << 16
+WIDE_BITCAST = re.compile(r"bitcast_convert.*[x<]f64>")
 
 
-def lowered(platform, backend, class_count, weighted):
-    criterion = "gini" if class_count else "squared_error"
-    plan = Plan(backend, criterion, class_count, 5, ROWS, 256, 16, True)
-    features = np.arange(5, dtype=np.int32)
-    columns = Columns(np.zeros((5, ROWS), np.uint8), features[:4], features[4:], features)
-    targets = Targets(
-        np.zeros(ROWS, np.uint8 if class_count else float), np.ones(ROWS) if weighted else None
+def lowered(calls, platform, tuning):
+    """With `tuning` in place of the one that the calls ran with."""
+    texts = {}
+    with jax.enable_x64(True), tuned(tuning):
+        for program, arguments, named in calls:
+            constants = dict(program.constants)
+            if "plan" in constants:
+                constants["plan"] = dataclasses.replace(constants["plan"], tuning=tuning)
+            retuned = program._replace(constants=tuple(constants.items()))
+            if retuned not in texts:
+                shapes = jax.tree.map(jax.typeof, (arguments, named))
+                traced = retuned.jitted().trace(*shapes[0], **shapes[1])
+                texts[retuned] = traced.lower(lowering_platforms=(platform,)).as_text()
+    return "\n".join(texts.values())
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_hopper_path_grows_the_same_trees_and_lowers_for_cuda(weighted):
+    X, y = numeric_table(0, 16_000, gaps=True)
+    weight = np.random.default_rng(0).random(len(y)) if weighted else None
+    model = jt.DecisionTreeClassifierCV([0], cv=2, max_depth=10, max_bins=255)
+    expected = model.fit(X, y, weight).tree_, model.cv_results_
+    with tuned(HOPPER_WITHOUT_A_CARD), watching() as seen:
+        assert_same_tree(model.fit(X, y, weight).tree_, expected[0])
+    np.testing.assert_equal(model.cv_results_, expected[1])
+    if jax.__version_info__[:2] in hopper.JAX_VERSIONS:
+        assert "mosaic_gpu" in lowered(seen.calls, "cuda", HOPPER)
+
+
+@pytest.mark.thorough
+def test_a_tpu_reads_no_float64_as_an_integer_and_grows_the_same_tree():
+    X, y, weight = mixed_table(0, 900, 0)
+    numbers, labels = numeric_table(0)
+    model = jt.DecisionTreeRegressor(max_bins=32)
+    expected = model.fit(X, y, weight).tree_, model.predict(X)
+    tuning = dataclasses.replace(TPU, dense_stages=((4, 4),))
+    with tuned(tuning), watching() as seen, jax.enable_x64(True):
+        assert_same_tree(model.fit(X, y, weight).tree_, expected[0])
+        np.testing.assert_array_equal(model.predict(X), expected[1])
+        jt.DecisionTreeClassifierCV(cv=2).fit(jnp.asarray(numbers), labels)
+        jt.KNeighborsClassifier().fit(numbers, labels).predict(numbers)
+        jt.metrics.roc_curve(jnp.asarray(labels), jnp.asarray(numbers[:, 0]))
+    text = lowered(seen.calls, "tpu", tuning)
+    assert seen.scans() == ["DENSE", "SORTED"] and "scatter" in text and "callback" not in text
+    assert not WIDE_BITCAST.search(text)
+    assert WIDE_BITCAST.search(lowered(seen.calls[:8], "cuda", ACCELERATOR))
+
+
+def test_bits_found_by_arithmetic_are_the_floats_own():
+    random = np.random.default_rng(0)
+    values = random.normal(size=500) * 10.0 ** random.integers(-300, 300, 500)
+    values = np.append(
+        values, [0, 1, -2, np.inf, -np.inf, np.finfo(float).max, np.finfo(float).tiny]
     )
-    given, until = (Rules(), columns, targets), np.int32(9)
-    with jax.enable_x64(True):
-        growth = stages.start.eval_shape(None, plan, 4096, Rules(), targets, np.ones(ROWS, bool))
-        begin = None, plan, 2 * ROWS, weighted, False, Rules(), columns, growth
-        traces = [
-            stages.dense_levels.trace(
-                None, plan, DenseShape(256, 1024, 4096), *given, growth, until
-            ),
-            stages.begin_sorted.trace(*begin),
-            stages.sorted_levels.trace(
-                None, plan, *given, *stages.begin_sorted.eval_shape(*begin), until
-            ),
-        ]
-        return [trace.lower(lowering_platforms=(platform,)).as_text() for trace in traces]
-
-
-@pytest.mark.skipif(jax.__version_info__ < (0, 11), reason="the kernel needs JAX 0.11")
-@pytest.mark.parametrize(("class_count", "weighted"), [(2, False), (0, True)])
-def test_the_hopper_kernel_lowers_for_cuda(class_count, weighted):
-    assert "mosaic_gpu" in lowered("cuda", Backend.HOPPER, class_count, weighted)[0]
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-@pytest.mark.parametrize(("class_count", "weighted"), [(3, False), (0, True)])
-def test_the_xla_path_lowers_without_callbacks(platform, class_count, weighted):
-    dense, begin, levels = lowered(platform, Backend.XLA, class_count, weighted)
-    assert "scatter" in dense and "sort" in begin and "while" in levels
-    assert "callback" not in dense + begin + levels
+    with tuned(TPU), jax.enable_x64(True):
+        bits = jax.jit(ordering.ordered_bits)(values)
+        np.testing.assert_array_equal(bits, ordering.ordered_bits(values))
+        np.testing.assert_array_equal(jax.jit(ordering.from_ordered_bits)(bits), values)
+        assert ordering.is_nan_bits(ordering.ordered_bits(jnp.array([np.nan])))

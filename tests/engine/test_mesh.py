@@ -68,3 +68,13 @@ def test_sharded_input_is_used_where_it_lies(act_as_accelerator, accelerator, ma
     probabilities = model.predict_proba(X_sharded)
     assert probabilities.sharding.is_equivalent_to(by_row, 2)
     np.testing.assert_array_equal(probabilities, expected.predict_proba(X))
+
+
+@pytest.mark.thorough
+def test_a_group_of_trees_grows_together_on_a_mesh(act_as_accelerator):
+    X, y, _ = mixed_table(0, 1001)
+    expected = jt.DecisionTreeClassifierCV(max_bins=16, cv=2).fit(X, y)
+    act_as_accelerator(dense_stages=((4, 4), (8, 8)))
+    found = jt.DecisionTreeClassifierCV(max_bins=16, cv=2, mesh=mesh_of(3)).fit(X, y)
+    assert_same_tree(found.tree_, expected.tree_)
+    np.testing.assert_equal(found.cv_results_, expected.cv_results_)

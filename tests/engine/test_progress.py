@@ -17,8 +17,8 @@ def test_a_bar_shows_only_to_someone_watching(monkeypatch, capsys, is_watched):
     assert ("Growing 4 trees" in capsys.readouterr().err) == is_watched
 
 
-def test_an_interrupt_ends_the_other_threads(monkeypatch):
-    monkeypatch.setattr(threads, "core_count", lambda: 2)
+@pytest.mark.skipif(threads.core_count() < 2, reason="needs two cores")
+def test_an_interrupt_ends_the_other_threads():
     has_started, finished = threading.Event(), []
 
     def task(index):

@@ -6,7 +6,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import jaxtree as jt
-from jaxtree.estimators import training
+from jaxtree.engine import coding
 
 X = pd.DataFrame({"size": np.arange(300.0), "word": "a"})
 Y = np.arange(300) % 2
@@ -18,7 +18,7 @@ def spoiled(values, value):
 
 @pytest.fixture(autouse=True)
 def forbid_coding(monkeypatch):
-    monkeypatch.setattr(training, "code_table", lambda *_: pytest.fail("reached the device"))
+    monkeypatch.setattr(coding, "Loader", lambda *_: pytest.fail("reached the device"))
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from jaxtree.kernels import nearest
-from jaxtree.kernels.backend import Backend
 from jaxtree.kernels.nearest import nearest_rows, prepare_rows
+from jaxtree.kernels.tuning import ACCELERATOR, CPU
 
-BACKENDS = [Backend.CPU, Backend.XLA]
+TUNINGS = [CPU, ACCELERATOR]
 
 
 def brute_force(train, queries, k):
@@ -51,7 +51,7 @@ def make_rows(kind, count, feature_count=5):
     return rows
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("tuning", TUNINGS)
 @pytest.mark.parametrize(
     "kind",
     [
@@ -68,10 +68,10 @@ def make_rows(kind, count, feature_count=5):
         "constant",
     ],
 )
-def test_hard_data_matches_brute_force(kind, backend):
+def test_hard_data_matches_brute_force(kind, tuning):
     rows = make_rows(kind, 5060)
     train, queries = rows[:5000], rows[4980:]
-    assert_same(nearest_rows(train, queries, 21, backend), brute_force(train, queries, 21))
+    assert_same(nearest_rows(train, queries, 21, tuning), brute_force(train, queries, 21))
 
 
 @pytest.mark.parametrize("kind", ["normal", "grid"])
@@ -82,14 +82,14 @@ def test_hard_data_matches_brute_force(kind, backend):
 def test_any_shape_matches_brute_force(kind, row_count, feature_count, k):
     rows = make_rows(kind, row_count + 9, feature_count).astype(np.float32)
     train, queries = rows[:row_count], rows[row_count:]
-    assert_same(nearest_rows(train, queries, k, Backend.CPU), brute_force(train, queries, k))
+    assert_same(nearest_rows(train, queries, k, CPU), brute_force(train, queries, k))
 
 
 @pytest.mark.parametrize("scale", [2.0**-900, 2.0**900])
 @pytest.mark.parametrize("kind", ["normal", "duplicates"])
 def test_squares_neither_overflow_nor_vanish(kind, scale):
     train, queries = np.split(make_rows(kind, 5020), [5000])
-    distances, indices = nearest_rows(train * scale, queries * scale, 21, Backend.CPU)
+    distances, indices = nearest_rows(train * scale, queries * scale, 21, CPU)
     assert_same((distances / scale, indices), brute_force(train, queries, 21))
 
 
@@ -98,7 +98,7 @@ def test_ordinary_data_needs_no_second_search(kind, monkeypatch):
     monkeypatch.setattr(nearest, "_search_every_row", None)
     train, queries = np.split(make_rows(kind, 5100), [5000])
     train[0] *= 1e6
-    assert_same(nearest_rows(train, queries, 21, Backend.CPU), brute_force(train, queries, 21))
+    assert_same(nearest_rows(train, queries, 21, CPU), brute_force(train, queries, 21))
 
 
 @pytest.mark.parametrize("query_count", [0, 2100])
@@ -106,9 +106,9 @@ def test_prepared_rows_serve_many_pieces_and_mixed_precision(query_count):
     train, queries = np.split(make_rows("normal", 300 + query_count), [300])
     train = train.astype(np.float32)
     train[:20] = train[0]
-    prepared = prepare_rows(train, Backend.CPU)
+    prepared = prepare_rows(train, CPU)
     for k in (1, 5):
-        assert_same(nearest_rows(prepared, queries, k, Backend.CPU), brute_force(train, queries, k))
+        assert_same(nearest_rows(prepared, queries, k, CPU), brute_force(train, queries, k))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -116,24 +116,24 @@ def test_jax_arrays_come_back_as_jax_arrays(dtype):
     rows = make_rows("grid", 330).astype(dtype)
     with jax.enable_x64(True):
         train, queries = jnp.asarray(rows[:300]), jnp.asarray(rows[300:])
-    distances, indices = nearest_rows(train, queries, 5, Backend.CPU)
+    distances, indices = nearest_rows(train, queries, 5, CPU)
     assert isinstance(distances, jax.Array) and isinstance(indices, jax.Array)
     assert_same(
         (np.asarray(distances), np.asarray(indices)), brute_force(rows[:300], rows[300:], 5)
     )
 
 
-def test_similar_sizes_share_compiled_code():
+def test_similar_sizes_share_compiled_code(caplog):
     rows = make_rows("normal", 500)
-    nearest_rows(rows[:400], rows[400:], 5, Backend.CPU)
-    compiled = nearest._prepare._cache_size(), nearest._over_tiles._cache_size()
-    nearest_rows(rows[:450], rows[450:], 3, Backend.CPU)
-    assert (nearest._prepare._cache_size(), nearest._over_tiles._cache_size()) == compiled
+    nearest_rows(rows[:400], rows[400:], 5, CPU)
+    with jax.log_compiles():
+        nearest_rows(rows[:450], rows[450:], 3, CPU)
+    assert not caplog.records
 
 
 def test_impossible_requests_are_refused():
     rows = make_rows("normal", 4)
     with pytest.raises(ValueError, match="5 neighbours among 4"):
-        nearest_rows(rows, rows, 5, Backend.CPU)
+        nearest_rows(rows, rows, 5, CPU)
     with pytest.raises(ValueError, match="5 columns"):
-        nearest_rows(rows, rows[:, :1], 1, Backend.CPU)
+        nearest_rows(rows, rows[:, :1], 1, CPU)

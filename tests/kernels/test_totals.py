@@ -2,8 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxtree.kernels.backend import Backend
-from jaxtree.kernels.totals import pair_table, sum_pairs
+from jaxtree.kernels.totals import sum_pairs
 
 
 @pytest.mark.parametrize("row_count", [1, 2**18 + 5])
@@ -15,10 +14,3 @@ def test_pieces_add_up_and_their_padding_adds_nothing(row_count):
         with jax.enable_x64(True):
             table = sum_pairs(first, second, weights, (3, 5))
         np.testing.assert_allclose(table, expected, rtol=1e-12, strict=True)
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_accelerator_form_lowers(platform):
-    codes = jax.ShapeDtypeStruct((4096,), np.int8)
-    traced = pair_table.trace(codes, codes, None, shape=(5, 5), backend=Backend.XLA)
-    assert "scatter" in traced.lower(lowering_platforms=(platform,)).as_text()

@@ -6,18 +6,13 @@ import pytest
 import sklearn.metrics
 
 from jaxtree import metrics
-from jaxtree.inputs import labels
-from jaxtree.kernels import totals
-from jaxtree.kernels.backend import Backend
-from jaxtree.metrics import location
+from jaxtree.kernels.tuning import ACCELERATOR
 
 
 @pytest.fixture
-def to_device(monkeypatch):
+def to_device(tune):
     """Makes JAX arrays, and has them take the accelerator's path although they are on the CPU."""
-    for module in (labels, location):
-        monkeypatch.setattr(module, "is_host_memory", lambda array: False)
-    monkeypatch.setattr(totals, "choose_backend", lambda device=None: Backend.XLA)
+    tune(ACCELERATOR)
 
     def convert(values):
         if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":

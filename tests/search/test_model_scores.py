@@ -12,8 +12,8 @@ from sklearn.metrics import get_scorer, log_loss, make_scorer, recall_score
 from sklearn.model_selection import GridSearchCV
 
 import jaxtree as jt
-from jaxtree.search.fold_trees import take_rows
 from jaxtree.search.model_scores import METRICS, PROBABILITY_METRICS, model_scorer
+from jaxtree.search.setup import take_rows
 from tests.tables import numeric_table
 
 WEIGHTS = np.linspace(1, 2, 300)

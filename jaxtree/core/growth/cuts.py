@@ -1,0 +1,113 @@
+"""The merit of a cut, from the sums on its left. Both scans and all kinds of column end here."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxtree.core.criteria.base import CutSide
+from jaxtree.core.growth.accumulators import units_of, whole_node
+from jaxtree.core.growth.candidates import TIE, TIE_SHARE, as_merit, demoted
+from jaxtree.core.growth.nodes import Nodes, feature_draw, root_size
+from jaxtree.core.growth.plan import Plan
+from jaxtree.core.growth.problem import Rules
+from jaxtree.kernels.blocks import take
+from jaxtree.kernels.hashing import as_uniform, mix
+
+
+class CutContext(NamedTuple):
+    """What the cuts of some nodes are held against, in each node's fixed-point units."""
+
+    total: CutSide
+    risk: Array
+    per_risk: Array  # turns a gain into a share
+    least_rows: Array
+    least_weight: Array
+    seed: Array | None
+    last_drawn: Array | None
+    bounds: Array | None
+
+
+def context_of(plan: Plan, rules: Rules, nodes: Nodes, node: Array) -> CutContext:
+    measured, own = take((nodes.measured, nodes.accumulators), node)
+    total, units = whole_node(plan, own), units_of(plan, own)
+    most_gain = plan.criterion.most_gain(total, measured.fixed_risk)
+    root_rows, root_weight = root_size(plan, nodes)
+    least_rows = jnp.maximum(rules.min_samples_leaf, jnp.ceil(rules.min_leaf_fraction * root_rows))
+    least_weight = rules.min_weight_fraction_leaf * root_weight / units.weight
+    bounds = None
+    if (
+        measured.bounds is not None
+    ):  # widened, so that rounding cannot rule out a value on its bound
+        slack = jnp.abs(measured.bounds) * jnp.array([-1e-15, 1e-15])
+        bounds = (measured.bounds + slack - units.origin[..., None]) / units.mean[..., None]
+    return CutContext(
+        total=total,
+        risk=measured.fixed_risk,
+        per_risk=1 / jnp.maximum(most_gain, 1e-100),
+        least_rows=jnp.full(node.shape, least_rows, jnp.int32),
+        least_weight=jnp.ceil(least_weight * (1 - TIE_SHARE)).clip(1).astype(total.weight.dtype),
+        seed=take(nodes.inherited.seed, node),
+        last_drawn=measured.last_drawn,
+        bounds=bounds,
+    )
+
+
+def merit_of(
+    plan: Plan,
+    rules: Rules,
+    context: CutContext,
+    feature: Array,
+    left: CutSide,
+    is_allowed: Array | bool,
+    has_gaps: Array | bool = False,
+    gaps_go_left: Array | bool = False,
+) -> Array:
+    """Where the node has no gaps, those met later will follow the heavier side."""
+    right = context.total.minus(left)
+    share = plan.criterion.gain(left, right, context.risk, rules.costs) * context.per_risk
+    is_allowed &= jnp.minimum(left.rows, right.rows) >= context.least_rows
+    is_allowed &= jnp.minimum(left.weight, right.weight) >= context.least_weight
+    is_allowed &= plan.criterion.allows(left, right)
+    if context.bounds is not None:
+        direction = take(jnp.asarray(rules.monotonic_cst), feature)
+        is_allowed &= (direction == 0) | (
+            ((right.mean - left.mean) * direction >= 0)
+            & (jnp.minimum(left.mean, right.mean) >= context.bounds[..., 0])
+            & (jnp.maximum(left.mean, right.mean) <= context.bounds[..., 1])
+        )
+    merit = as_merit(
+        share, is_allowed, jnp.where(has_gaps, gaps_go_left, left.weight > right.weight)
+    )
+    if context.seed is None or context.last_drawn is None:
+        return merit
+    # As in scikit-learn, further features are tried, in the order drawn, until one has a cut.
+    draw = feature_draw(context.seed, feature)
+    return demoted(merit, jnp.where(draw <= context.last_drawn, 0, 1 + (draw >> 24)))
+
+
+def numeric_merit(
+    plan: Plan,
+    rules: Rules,
+    context: CutContext,
+    feature: Array,
+    running: CutSide,
+    gaps: CutSide | None,
+    is_allowed: Array,
+) -> Array:
+    """`running` includes the node's `gaps`, which are tried on both sides. A tie sends them right.
+
+    The cut after the last value, with the gaps on the right, splits present from missing.
+    """
+    if gaps is None:
+        return merit_of(plan, rules, context, feature, running, is_allowed)
+    has_gaps = gaps.rows > 0
+    right = merit_of(
+        plan, rules, context, feature, running.minus(gaps), is_allowed, has_gaps, False
+    )
+    left = merit_of(plan, rules, context, feature, running, is_allowed, has_gaps, True)
+    return jnp.where(left > right + TIE, left, right)
+
+
+def random_share(seed: Array | None, feature: Array, number: Array | int) -> Array:
+    return as_uniform(mix(feature_draw(jnp.asarray(seed), feature), number))

@@ -1,0 +1,1 @@
+"""The dense scan: histograms over (feature, node, code)."""

@@ -1,0 +1,156 @@
+"""A histogram over (feature, node, code), then running sums over the codes."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxtree.core.criteria.base import Addends, CutSide
+from jaxtree.core.growth.candidates import (
+    BestCuts,
+    Candidate,
+    best_of_features,
+    first_tied_for_best,
+    offer,
+)
+from jaxtree.core.growth.category_sets import OccupiedLevels, search_levels, window_size
+from jaxtree.core.growth.cuts import CutContext, context_of, numeric_merit
+from jaxtree.core.growth.dense.drawn_cuts import search_drawn_cuts
+from jaxtree.core.growth.level import Frontier, Growth, close_level, in_groups, open_level
+from jaxtree.core.growth.nodes import Nodes
+from jaxtree.core.growth.plan import Plan
+from jaxtree.core.growth.problem import Problem, Rules
+from jaxtree.core.growth.rows import Rows
+from jaxtree.core.tree import GAP, LAST_CODE, NO_NODE
+from jaxtree.kernels.blocks import for_blocks, positions, put, take, window
+from jaxtree.kernels.histogram import KeyedRows
+from jaxtree.kernels.scans import running_sums
+from jaxtree.kernels.sorting import compact
+
+# From some columns and their number of codes, the sums in each cell and up to each cell, as
+# [columns, codes, slots].
+Histograms = Callable[[Array, int], tuple[CutSide, CutSide]]
+
+
+def grow_dense_level(plan: Plan, problem: Problem, growth: Growth, rows: Rows) -> Growth:
+    frontier = open_level(plan, problem, growth, rows, plan.axis)
+    nodes = search_dense(plan, problem, frontier, rows)
+    return close_level(plan, problem, frontier.growth._replace(nodes=nodes), rows, None)
+
+
+def search_dense(plan: Plan, problem: Problem, frontier: Frontier, rows: Rows) -> Nodes:
+    (nodes, level, node_of_row), addends = frontier.growth, frontier.addends
+    slots, widest = plan.stage.slots, plan.stage.widest_level
+    level_nodes = positions(level.start, widest)
+    slot_of = jnp.where(level_nodes < level.stop, take(nodes.measured.slot, level_nodes), -1)
+    node_in_slot = put(jnp.full(widest + slots, NO_NODE, jnp.int32), slot_of, level_nodes)
+
+    def search_pass(first: Array, nodes: Nodes) -> Nodes:
+        node = window(node_in_slot, first, slots)
+        slot = take(nodes.measured.slot, node_of_row) - first
+        slot = jnp.where((node_of_row >= 0) & (slot >= 0) & (slot < slots), slot, slots)
+        used_slots = jnp.clip(frontier.open_count - first, 0, slots)
+        context = context_of(plan, problem.rules, nodes, node)
+        by_slot = KeyedRows(slot, None, slots, used_slots, rows.stop * (used_slots > 0))
+
+        def histograms(group: Array, code_count: int) -> tuple[CutSide, CutSide]:
+            codes, needs_rows = problem.columns.codes, context.least_rows[0] > 1
+            cells = _sum_cells(plan, codes, group, code_count, by_slot, addends, needs_rows)
+            return cells, running_sums(cells, plan.tuning, axis=1)
+
+        if (drawing := problem.columns.drawing) is not None:
+            best = search_drawn_cuts(plan, problem, drawing, nodes, addends, node, used_slots, slot)
+            nodes = nodes._replace(best=best)
+        return search_histograms(plan, problem, nodes, node, context, histograms)
+
+    # A lone pass that always ran would search the last level too, whose nodes are all leaves.
+    return for_blocks(frontier.open_count, slots, search_pass, nodes)
+
+
+def search_histograms(
+    plan: Plan,
+    problem: Problem,
+    nodes: Nodes,
+    node: Array,
+    context: CutContext,
+    histograms: Histograms,
+) -> Nodes:
+    """Offer the node in each slot its best cut in each column."""
+    rules, columns, _ = problem
+
+    def search_numbers(nodes: Nodes, chosen: Array, code_count: int) -> Nodes:
+        def search_group(best: BestCuts, group: Array) -> tuple[BestCuts, None]:
+            found = _best_cuts(plan, rules, context, group, *histograms(group, code_count))
+            return offer(best, node, best_of_features(found))[0], None
+
+        most = plan.tuning.table_cells // (len(node) * code_count * plan.sums_per_cut)
+        return nodes._replace(best=lax.scan(search_group, nodes.best, in_groups(chosen, most))[0])
+
+    def search_sets(nodes: Nodes, column: Array) -> tuple[Nodes, None]:
+        cells, running = jax.tree.map(
+            lambda table: table[0], histograms(column[None], plan.category_codes)
+        )
+        occupied, count = compact(((cells.rows > 0) & (node >= 0)).T.ravel(), plan.tuning)
+        slot, code = jnp.divmod(jnp.pad(occupied, (0, window_size(plan))), plan.category_codes)
+        listed = OccupiedLevels(take(node, slot), code, take(running, code, slot))
+        return search_levels(plan, rules, nodes, column, listed, count), None
+
+    if len(columns.numeric) and columns.drawing is None:
+        nodes = search_numbers(nodes, columns.numeric, plan.numeric_codes)
+    if columns.few_valued is not None:
+        nodes = search_numbers(nodes, columns.few_valued, plan.few_codes)
+    if len(columns.categorical):
+        nodes = lax.scan(search_sets, nodes, columns.categorical)[0]
+    return nodes
+
+
+def _sum_cells(
+    plan: Plan,
+    codes: Array,
+    group: Array,
+    code_count: int,
+    by_slot: KeyedRows,
+    addends: Addends,
+    needs_rows: Array,
+) -> CutSide:
+    slots = by_slot.key_count
+
+    def count(addend: Array | None, label: Array | None, is_needed: Array | bool = True) -> Array:
+        keys, per_slot = by_slot.keys, 1
+        if label is not None:
+            per_slot = plan.criterion.channel_count
+            keys = jnp.minimum(keys * per_slot + label.astype(jnp.int32), slots * per_slot)
+        used_keys, used_rows = (
+            by_slot.used_keys * per_slot * is_needed,
+            by_slot.used_rows * is_needed,
+        )
+        rows = KeyedRows(keys, addend, slots * per_slot, used_keys, used_rows)
+        table = plan.tuning.histogram(
+            codes, group if len(group) < len(codes) else None, rows, code_count
+        )
+        table = table if plan.axis is None else lax.psum(table, plan.axis)
+        return table.transpose(0, 2, 1).reshape(len(group), code_count, slots, per_slot)
+
+    weight, parts = plan.criterion.tabulate(count, addends)
+    if addends.weight is None:
+        return CutSide(weight, None, parts)
+    # Without a minimum of rows, it is enough to know which cells have any.
+    return CutSide(jnp.maximum(count(None, None, needs_rows)[..., 0], weight > 0), weight, parts)
+
+
+def _best_cuts(
+    plan: Plan, rules: Rules, context: CutContext, group: Array, cells: CutSide, running: CutSide
+) -> Candidate:
+    """Each slot's best cut in each column of the group."""
+    code = positions(0, cells.rows.shape[1])[:, None]
+
+    def search_column(column: Array, cells: CutSide, running: CutSide) -> Candidate:
+        is_present = (cells.rows > 0) & (code != GAP)
+        gaps = jax.tree.map(lambda table: table[GAP], cells) if plan.has_gaps else None
+        merit = numeric_merit(plan, rules, context, column, running, gaps, is_present)
+        low = first_tied_for_best(merit, code, 0)
+        high = jnp.where(is_present & (code > low), code, LAST_CODE).min(0)
+        return Candidate(take(merit, low, positions(0, len(low))), column[None], low, high)
+
+    return jax.vmap(search_column)(group, cells, running)

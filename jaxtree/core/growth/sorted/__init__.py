@@ -1,0 +1,1 @@
+"""The sorted scan: each feature keeps the rows in order within each node."""

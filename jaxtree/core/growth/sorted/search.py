@@ -1,0 +1,199 @@
+"""The best cuts along rows that are in order within each node."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxtree.core.criteria.base import Addends, CutSide
+from jaxtree.core.growth.candidates import (
+    NO_CUT,
+    TIE,
+    BestCuts,
+    Candidate,
+    Leader,
+    best_of_features,
+    offer,
+)
+from jaxtree.core.growth.category_sets import OccupiedLevels, search_levels, window_size
+from jaxtree.core.growth.cuts import context_of, numeric_merit
+from jaxtree.core.growth.level import Frontier
+from jaxtree.core.growth.nodes import Nodes, for_node_blocks
+from jaxtree.core.growth.plan import Plan
+from jaxtree.core.growth.problem import Problem
+from jaxtree.core.growth.rows import RowBlock
+from jaxtree.core.growth.sorted.order import (
+    Order,
+    lanes_of,
+    read_pairs,
+    rows_of,
+)
+from jaxtree.core.tree import GAP, LAST_CODE
+from jaxtree.kernels.blocks import (
+    along,
+    positions,
+    put,
+    put_window,
+    take,
+    where,
+    window,
+)
+from jaxtree.kernels.scans import running_sums
+from jaxtree.kernels.segments import identity, reduce_by_key
+from jaxtree.kernels.sorting import entry_code, entry_row, pack_entry
+
+# The sums that a block hands to the next: the weight and parts of all rows, and those of the gaps.
+Carried = tuple[tuple[Array | None, Array], CutSide | None]
+
+
+def search_lanes(
+    plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
+) -> Frontier:
+    if len(problem.columns.numeric):
+        frontier = frontier.with_nodes(_search_numbers(plan, problem, frontier, order, half))
+    if len(problem.columns.categorical):
+        frontier = frontier.with_nodes(_search_sets(plan, problem, frontier, order, half))
+    return frontier
+
+
+def _search_numbers(
+    plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
+) -> Nodes:
+    (rules, columns, _), lanes = problem, lanes_of(plan, problem.columns)
+    (nodes, level, node_of_row), addends = frontier.growth, frontier.addends
+    size, (group_count, group_size) = lanes.block_size, lanes.numeric_groups.shape
+    rows, live = rows_of(order, lanes, half), (jnp.int32(0), frontier.open_count)
+
+    def slots(block: RowBlock) -> Array:
+        node = block.nodes(node_of_row)
+        return jnp.where(node >= 0, take(nodes.measured.slot, node), -1)
+
+    def search_block(
+        block: RowBlock, state: tuple[Leader, Array, Carried]
+    ) -> tuple[Leader, Array, Carried]:
+        leaders, top_merit, carried = state
+        node, here = block.nodes(node_of_row), positions(block.first, size)
+        context = context_of(plan, rules, nodes, node)
+        offset = here - take(nodes.measured.first, node)
+        is_last = offset + 1 == context.total.rows
+
+        def search_group(
+            leader: Leader, group: tuple[Array, Array, Carried]
+        ) -> tuple[Leader, Carried]:
+            first_lane, column, carried = group
+            lane = positions(first_lane, group_size)[:, None]
+            feature = take(columns.features, column)[:, None]
+            entries, following = read_pairs(order, half, first_lane, group_size, block)
+            code = entry_code(entries)
+            running, gaps, carried = _sums_so_far(
+                plan, addends, entries, offset, carried, plan.has_gaps
+            )
+            is_allowed = ((code != following) | is_last) & (code != GAP)
+            merit = numeric_merit(plan, rules, context, feature, running, gaps, is_allowed)
+            found = best_of_features(Leader(merit, lane))
+            return where(found.merit > leader.merit + TIE, found, leader), carried
+
+        groups = (positions(0, group_count) * group_size, lanes.numeric_groups, carried)
+        leader, carried = lax.scan(search_group, _no_leaders(size), groups)
+        top_merit = reduce_by_key("max", top_merit, slots(block), leader.merit, plan.tuning, live)
+        return put_window(leaders, block.first, leader), top_merit, carried
+
+    most_slots = len(node_of_row) // 2 + 1
+    carried = _nothing_carried(plan, addends, (group_count, group_size), plan.has_gaps)
+    start = _no_leaders(len(node_of_row)), jnp.zeros(most_slots, jnp.int64), carried
+    leaders, top_merit, _ = rows.for_each_block(search_block, start)
+
+    def break_ties(block: RowBlock, winners: Array) -> Array:
+        slot, leader = slots(block), window(leaders, block.first, size)
+        slot = jnp.where(leader.merit >= take(top_merit, slot) - TIE, slot, -1)
+        rank = pack_entry(leader.feature, positions(block.first, size))
+        return reduce_by_key("min", winners, slot, rank, plan.tuning, live)
+
+    winners = rows.for_each_block(break_ties, jnp.full(most_slots, identity("min", jnp.int64)))
+
+    def record(first: Array, best: BestCuts) -> BestCuts:
+        measured = window(nodes.measured, first, plan.node_block)
+        winner = take(winners, measured.slot)
+        lane, place = entry_code(winner), entry_row(winner)
+        node = positions(first, plan.node_block)
+        low, high = (entry_code(take(order.entries, lane, half, place + step)) for step in (0, 1))
+        found = Candidate(
+            merit=take(leaders.merit, place),
+            feature=take(columns.features, take(lanes.columns, lane)),
+            low=low,
+            high=jnp.where(place + 1 == measured.first + measured.rows, LAST_CODE, high),
+        )
+        return offer(best, jnp.where((measured.slot >= 0) & (node < level.stop), node, -1), found)[
+            0
+        ]
+
+    return nodes._replace(best=for_node_blocks(plan, level, record, nodes.best))
+
+
+def _no_leaders(size: int) -> Leader:
+    return Leader(jnp.full(size, NO_CUT, jnp.int64), jnp.zeros(size, jnp.int32))
+
+
+def _search_sets(
+    plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
+) -> Nodes:
+    (rules, columns, _), lanes = problem, lanes_of(plan, problem.columns)
+    nodes, rows = frontier.growth.nodes, rows_of(order, lanes, half)
+    addends, size = frontier.addends, lanes.block_size
+    capacity = len(frontier.growth.node_of_row) + window_size(plan)
+
+    def search_column(
+        state: tuple[Nodes, OccupiedLevels], lane: Array
+    ) -> tuple[tuple[Nodes, OccupiedLevels], None]:
+        nodes, cells = state
+
+        def list_block(
+            block: RowBlock, state: tuple[OccupiedLevels, Array, Carried]
+        ) -> tuple[OccupiedLevels, Array, Carried]:
+            cells, cell_count, carried = state
+            node = block.nodes(frontier.growth.node_of_row)
+            offset = positions(block.first, size) - take(nodes.measured.first, node)
+            entries, following = read_pairs(order, half, lane, 1, block)
+            running, _, carried = _sums_so_far(plan, addends, entries, offset, carried, False)
+            code = entry_code(entries[0])
+            is_last = offset + 1 == take(nodes.measured.rows, node)
+            ends = (node >= 0) & (is_last | (code != following[0]))
+            counts = running_sums(ends.astype(jnp.int32), plan.tuning, carried=cell_count)
+            found = OccupiedLevels(node, code, jax.tree.map(lambda sums: sums[0], running))
+            return put(cells, jnp.where(ends, counts - 1, -1), found), counts[-1], carried
+
+        start = cells, jnp.int32(0), _nothing_carried(plan, addends, (1,), False)
+        cells, cell_count, _ = rows.for_each_block(list_block, start)
+        feature = take(columns.features, take(lanes.columns, lane))
+        return (search_levels(plan, rules, nodes, feature, cells, cell_count), cells), None
+
+    (weight, parts), _ = _nothing_carried(plan, addends, (capacity,), False)
+    zeros = jnp.zeros(capacity, jnp.int32)
+    own_lanes = positions(lanes.numeric_groups.size, len(columns.categorical))
+    no_cells = OccupiedLevels(zeros, zeros, CutSide(zeros, weight, parts))
+    return lax.scan(search_column, (nodes, no_cells), own_lanes)[0][0]
+
+
+def _sums_so_far(
+    plan: Plan, addends: Addends, entries: Array, offset: Array, carried: Carried, has_gaps: bool
+) -> tuple[CutSide, CutSide | None, Carried]:
+    """CutSide over each node's entries up to each position, and over the gaps among them."""
+    own = take(addends, entry_row(entries))
+    values = own.weight, plan.criterion.parts(own)
+    of_gaps = None
+    if has_gaps:
+        is_gap = entry_code(entries) == GAP
+        masked = jax.tree.map(lambda value: value * along(is_gap, value), values)
+        of_gaps = CutSide(is_gap.astype(jnp.int32), *masked)
+    running, gaps = sums = running_sums(
+        (values, of_gaps), plan.tuning, axis=1, starts=offset == 0, carried=carried
+    )
+    count = jnp.broadcast_to(offset + 1, entries.shape)
+    return CutSide(count, *running), gaps, jax.tree.map(lambda array: array[:, -1], sums)
+
+
+def _nothing_carried(
+    plan: Plan, addends: Addends, shape: tuple[int, ...], has_gaps: bool
+) -> Carried:
+    none = jax.tree.map(lambda array: jnp.zeros(shape, array.dtype), addends)
+    values = none.weight, plan.criterion.parts(none)
+    return values, CutSide(jnp.zeros(shape, jnp.int32), *values) if has_gaps else None

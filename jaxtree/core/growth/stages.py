@@ -1,0 +1,134 @@
+"""Which scans grow a tree, and the steps that take it from each to the next."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+from jax import Array, lax
+
+from jaxtree.core.growth.dense import subtraction
+from jaxtree.core.growth.dense.scan import grow_dense_level
+from jaxtree.core.growth.dense.subtraction import Parents
+from jaxtree.core.growth.level import Growth, goes_on, plant
+from jaxtree.core.growth.nodes import empty_nodes
+from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
+from jaxtree.core.growth.problem import Problem, Rules
+from jaxtree.core.growth.rows import rows_in_place
+from jaxtree.core.growth.sorted.order import Order, sort_rows
+from jaxtree.core.growth.sorted.scan import grow_resorted_level, grow_sorted_level
+from jaxtree.kernels.blocks import power_below, put_window
+
+MOST_DENSE_CODES = 1 << 16
+
+
+class StageState(NamedTuple):
+    """A growing tree, with what its scan keeps from level to level."""
+
+    growth: Growth
+    parents: Parents | None = None
+    order: Order | None = None
+
+
+def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stage]:
+    """The dense scan serves while a level costs it less than the sorted scan, which comes last."""
+    tuning, rows, sums = plan.tuning, plan.row_capacity, plan.sums_per_cut
+    if plan.random_cuts:  # which need no order
+        cells = tuning.drawn_cells // (plan.feature_count * sums)
+        slots = power_below(max(8, min(rows // max(32, plan.category_codes), cells)))
+        return [Stage(Scan.DENSE, node_capacity, rows, slots)]
+    stages: list[Stage] = []
+    codes = max(plan.numeric_codes, plan.category_codes // 4)
+    most_slots = power_below(max(2, tuning.pass_cells // (plan.code_count * sums)))
+    if plan.numeric_codes > min(MOST_DENSE_CODES, rows // 8):
+        sizes = []
+    elif tuning.dense_stages is not None:
+        most = power_below(8 * rows // codes)
+        sizes = [(slots, min(widest, most)) for slots, widest in tuning.dense_stages]
+    else:
+        slots = min(power_below(max(device_rows // (32 * codes), 4)), 1024, most_slots)
+        # Nanoseconds for one column: counting and searching one node, and one sorted level.
+        node_cost = 0.7 * device_rows / slots + codes * (3 + sums)
+        sizes = [(slots, power_below(int(2 * device_rows * (4 + sums) / node_cost)))]
+    subtracts = plan.weighing is Weighing.NONE and not plan.is_scaled
+    for slots, widest in sizes:
+        widest = min(max(widest, 4), power_below(max(rows, 2)))
+        slots = min(slots, widest, most_slots)
+        kept_cells = plan.feature_count * slots * sums * plan.code_count
+        subtracts &= slots == widest and kept_cells <= tuning.kept_cells
+        scan = Scan.SUBTRACTING if subtracts else Scan.DENSE
+        if not stages or widest > stages[-1].widest_level:
+            stages.append(Stage(scan, min(32 * widest, 4 * rows), widest, slots))
+    return [*stages, Stage(Scan.SORTED, node_capacity, rows)]
+
+
+def reachable(stages: list[Stage], max_depth: int) -> list[Stage]:
+    """Up to the first stage that has room for any tree so shallow."""
+    widest = 2 ** min(max_depth - 1, 40)
+    for index, stage in enumerate(stages):
+        if widest <= stage.widest_level and 4 * widest - 1 <= stage.node_capacity:
+            return stages[: index + 1]
+    return stages
+
+
+def node_bytes(plan: Plan, rules: Rules) -> int:
+    return _node_bytes(plan, jax.tree.structure(rules))
+
+
+def first_stage(plan: Plan, problem: Problem, is_included: Array) -> StageState:
+    """A sorted scan must still be begun with `next_stage`."""
+    growth = plant(plan, problem, is_included)
+    if plan.stage.scan is Scan.SUBTRACTING:
+        return StageState(*subtraction.from_root(plan, problem, growth))
+    return StageState(growth)
+
+
+def end_subtracting(problem: Problem, state: StageState) -> StageState:
+    """A step of its own, since on a mesh the next scan may spread the table in another way."""
+    if state.parents is None:
+        return state
+    return StageState(subtraction.for_other_scans(problem, state.growth, state.parents))
+
+
+def next_stage(
+    plan: Plan, problem: Problem, state: StageState, *, at_root: bool, in_batch: bool
+) -> StageState:
+    growth = state.growth
+    if len(growth.nodes.left) < plan.stage.node_capacity + plan.node_block:
+        growth = growth._replace(
+            nodes=put_window(empty_nodes(plan, problem.rules), 0, growth.nodes)
+        )
+    if state.parents is not None:
+        return StageState(*subtraction.widened(plan, growth, state.parents))
+    if plan.stage.scan is not Scan.SORTED:
+        return StageState(growth)
+    growth, order = sort_rows(plan, problem.columns, growth, at_root=at_root, in_batch=in_batch)
+    return StageState(growth, order=order)
+
+
+def grow_levels(plan: Plan, problem: Problem, state: StageState, until_depth: Array) -> StageState:
+    """Grow until the tree is done, reaches `until_depth`, or has outgrown the plan's stage."""
+    rows = rows_in_place(state.growth.node_of_row, plan.tuning)
+
+    def grow_level(state: StageState) -> StageState:
+        growth, parents, order = state
+        if parents is not None:
+            return StageState(*subtraction.grow_subtracting_level(plan, problem, growth, parents))
+        if order is not None:
+            growth, order = grow_sorted_level(plan, problem, growth, order)
+            return StageState(growth, order=order)
+        if plan.stage.scan is Scan.DENSE:
+            return StageState(grow_dense_level(plan, problem, growth, rows))
+        return StageState(grow_resorted_level(plan, problem, growth))
+
+    return lax.while_loop(
+        lambda state: goes_on(plan, problem, state.growth.level, until_depth), grow_level, state
+    )
+
+
+@functools.lru_cache(256)
+def _node_bytes(plan: Plan, structure: jax.tree_util.PyTreeDef) -> int:
+    rules = structure.unflatten([0] * structure.num_leaves)
+    with jax.enable_x64(True):
+        arrays = jax.tree.leaves(jax.eval_shape(lambda: empty_nodes(plan, rules)))
+    return sum(math.prod(array.shape[1:]) * array.dtype.itemsize for array in arrays)

@@ -1,0 +1,167 @@
+"""How a batch will be grown, and the memory that it needs, worked out before any is allocated."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from jax import Array
+
+from jaxtree.core.criteria import Criterion
+from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
+from jaxtree.core.growth.problem import UNLIMITED, Rules
+from jaxtree.core.growth.sorted.order import block_shape
+from jaxtree.core.growth.stages import choose_stages, node_bytes, reachable
+from jaxtree.engine.coding import ADVICE, Coded
+from jaxtree.inputs.memory import require_memory
+from jaxtree.kernels.blocks import bucket
+from jaxtree.kernels.histogram import private_copies
+
+SMALL_NODE_BYTES = 1 << 25  # node arrays up to this size do not follow max_depth, to compile once
+# Threads grow as many trees at once as fit in this, or in so many times the table.
+THREAD_BYTES, THREAD_BYTES_A_CELL = 1 << 30, 256
+
+
+class Method(NamedTuple):
+    """What the trees of a batch have in common, beside their codes."""
+
+    criterion: Criterion
+    random_cuts: bool = False
+    max_leaf_nodes: int | None = None
+    class_weight: np.ndarray | Literal["balanced"] | None = None
+
+
+class Batch(NamedTuple):
+    """What differs between trees on the same codes.
+
+    `row_counts(tree)` says how often each row counts, placed like the targets: as booleans, or
+    with `has_repeats` as int32. It is a function so that only the growing trees' are in memory.
+    """
+
+    rules: Sequence[Rules]
+    row_counts: Callable[[int], Array]
+    has_repeats: bool = False
+
+
+class Layout(NamedTuple):
+    stages: list[Plan]
+    is_few_valued: np.ndarray  # by column
+    group_size: int  # how many trees one program grows together
+    thread_count: int  # how many groups may be under way or waiting
+
+
+def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
+    """Free memory chooses among a few fixed plans, but never sets a size that is compiled in."""
+    placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch.has_repeats)
+    depth = max(int(rules.max_depth) for rules in batch.rules)
+    depth = min(depth, (method.max_leaf_nodes or UNLIMITED) - 1)
+    node_size, rows, free = (
+        node_bytes(plan, batch.rules[0]),
+        plan.row_capacity,
+        placement.free_bytes(),
+    )
+    capacity = min(2 * rows, max(2 ** min(depth + 1, 40), bucket(SMALL_NODE_BYTES // node_size)))
+    job = f"Growing a tree on {placement.row_count:,} rows of {plan.feature_count:,} columns"
+    if plan.criterion.output_count > 2 and capacity * plan.sums_per_cut >= 2**31 - 2**26:
+        raise MemoryError(
+            f"{job} could need {capacity:,} nodes of {plan.sums_per_cut:,} sums each, past the "
+            "limit of 2 billion sums. Lower max_depth."
+        )
+
+    def needed(*stages: Stage) -> int:
+        sizes = [_stage_bytes(plan.at(stage), coded, node_size) for stage in stages]
+        handed_over = [0, *(kept for kept, _ in sizes)]
+        return max(sum(own) + kept for own, kept in zip(sizes, handed_over, strict=False))
+
+    stages = reachable(choose_stages(plan, placement.capacity, capacity), depth)
+    if stages[-1].scan is Scan.SORTED:
+        # A shallow tree finishes few rows, so sorting afresh at each level costs little more.
+        is_large = 20 * rows * _lanes(coded) > plan.tuning.shallow_order_bytes
+        if needed(*stages) > free or (is_large and depth <= 12):
+            stages[-1] = stages[-1]._replace(scan=Scan.RESORTED)
+    if len(stages) > 1 and needed(*stages) > free:
+        # More passes of the dense scan are slow, but need no memory for each cell.
+        stages = [stage for stage in stages[:-1] if stage is stages[0] or needed(stage) <= free]
+        while (room := 4 * stages[-1].node_capacity) <= 4 * capacity:
+            wider = Stage(Scan.DENSE, room, room // 2, stages[-1].slots)
+            if needed(*stages, wider) > free:
+                break
+            stages.append(wider)
+
+    tree_bytes, count, group_size, threads = needed(*stages), len(batch.rules), 1, 1
+    while group_size < count and 2 * group_size * tree_bytes <= min(plan.tuning.batch_bytes, free):
+        group_size *= 2
+    group_size = -(-count // -(-count // group_size))  # as even as the groups can be
+    if plan.tuning.batch_bytes == 0 and placement.mesh is None:  # collectives must keep one order
+        allowed = min(free // 2, max(THREAD_BYTES, THREAD_BYTES_A_CELL * coded.codes.size))
+        finished_bytes = 2 * node_size * stages[-1].node_capacity  # a tree and its tallies
+        threads = max(1, allowed // (tree_bytes + finished_bytes))
+    require_memory(group_size * tree_bytes, job, ADVICE, free)
+    return Layout([plan.at(stage) for stage in stages], is_few, group_size, threads)
+
+
+def _shared_plan(coded: Coded, method: Method, has_repeats: bool) -> tuple[Plan, np.ndarray]:
+    """Also says which columns have so few values that they are counted at any depth."""
+    placement, is_numeric = coded.placement, ~coded.schema.is_categorical
+    weighing = Weighing.COUNTS if has_repeats else Weighing.NONE
+    is_weighted = coded.targets.weight is not None or method.class_weight is not None
+    if is_weighted or (has_repeats and method.criterion.scales_targets):
+        weighing = Weighing.REAL
+    plan = Plan(
+        tuning=placement.tuning,
+        criterion=method.criterion,
+        weighing=weighing,
+        feature_count=len(is_numeric),
+        row_capacity=placement.slot_count,
+        numeric_codes=coded.numeric_codes,
+        category_codes=coded.category_codes,
+        has_gaps=any(own.has_gaps and own.kind != "category" for own in coded.schema.features),
+        random_cuts=method.random_cuts,
+        axis=placement.axis,
+    )
+    is_few = is_numeric & (coded.top_codes <= plan.tuning.most_few_values)
+    is_worth_compiling = plan.row_capacity > 4096 and 4 * is_few.sum() >= is_numeric.sum() > 4
+    if not (is_worth_compiling and plan.tuning.most_few_values) or plan.axis or plan.random_cuts:
+        return plan, np.zeros_like(is_few)
+    is_few[is_numeric.argmax()] &= (is_few != is_numeric).any()  # the sorted scan needs a lane
+    return dataclasses.replace(
+        plan, few_codes=bucket(int(coded.top_codes[is_few].max()) + 1, 4)
+    ), is_few
+
+
+def _stage_bytes(plan: Plan, coded: Coded, node_size: int) -> tuple[int, int]:
+    """On each device, for one tree: the state between levels, and a level's temporaries.
+
+    `.ci/ledger` holds these figures against what XLA allocates.
+    """
+    (scan, capacity, _, slots), tuning, sums = plan.stage, plan.tuning, plan.sums_per_cut
+    is_plain = plan.weighing is Weighing.NONE and not plan.is_scaled
+    rows = coded.placement.capacity if scan.is_dense else plan.row_capacity
+    state = (capacity + plan.node_block) * node_size + 8 * rows
+    working = 2 * plan.node_block * node_size + rows * (24 if is_plain else 64)
+    if plan.category_codes and not scan.is_dense:
+        working += 8 * (2 + sums) * rows
+    if plan.random_cuts:
+        cells = slots * plan.feature_count + min(
+            rows * plan.feature_count, tuning.block_cells // sums
+        )
+        working += 32 * sums * cells + rows * plan.feature_count * coded.codes.dtype.itemsize
+    if scan.is_dense:
+        column = slots * sums * (plan.category_codes if plan.random_cuts else plan.code_count)
+        cells = min(plan.feature_count * column, max(column, tuning.table_cells))
+        counted = plan.feature_count * column if scan is Scan.SUBTRACTING else cells
+        state += 4 * counted * (scan is Scan.SUBTRACTING)
+        copies = 1 if tuning.is_scalar else private_copies(max(counted // 2, 1))
+        return state, working + (32 if is_plain else 64) * cells + 8 * (1 + copies) * counted
+    (block_rows, block_columns), lanes = block_shape(plan), _lanes(coded)
+    state += (plan.axis is not None) * lanes * rows * coded.codes.dtype.itemsize
+    working += 48 * rows + 24 * sums * block_rows * min(block_columns, lanes) * (1 + plan.has_gaps)
+    if scan is Scan.RESORTED:
+        return state, working
+    return state + 16 * lanes * rows, working + 4 * lanes * max(
+        rows, 8 * block_rows * (not tuning.is_scalar)
+    )
+
+
+def _lanes(coded: Coded) -> int:
+    return -(-len(coded.codes) // len(coded.placement.sizes))

@@ -1,0 +1,55 @@
+"""What each row weighs in each tree of a group."""
+
+from typing import Literal
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxtree.core.growth.plan import Plan
+from jaxtree.core.growth.problem import Targets
+from jaxtree.engine.steps import stacked
+from jaxtree.kernels.programs import program
+from jaxtree.kernels.segments import reduce_by_key
+from jaxtree.kernels.tuning import Tuning
+
+
+def weigh_rows(
+    plan: Plan,
+    targets: Targets,
+    row_counts: list[Array],
+    class_weight: np.ndarray | Literal["balanced"] | None = None,
+) -> tuple[Targets, Array]:
+    """The group's targets, and which rows each of its trees includes."""
+    if class_weight is None and row_counts[0].dtype == bool:
+        return targets, stacked(row_counts)
+    factors = None if isinstance(class_weight, str) else class_weight
+    balanced = plan.criterion.output_count if isinstance(class_weight, str) else 0
+    weight, is_included = stacked(
+        [
+            _weighed(targets, counts, factors, balanced=balanced, tuning=plan.tuning)
+            for counts in row_counts
+        ]
+    )
+    return Targets(targets.y, weight), is_included
+
+
+@program()
+def _weighed(
+    targets: Targets,
+    counts: Array,
+    factors: Array | None,
+    *,
+    balanced: int,
+    tuning: Tuning,
+) -> tuple[Array, Array]:
+    """`balanced` is the number of classes to balance, if any."""
+    weight = counts if targets.weight is None else counts * targets.weight
+    if balanced:
+        label = jnp.where(targets.counted(counts > 0), targets.y.astype(jnp.int32), -1)
+        sizes = reduce_by_key("add", jnp.zeros(balanced, jnp.int32), label, 1, tuning).astype(float)
+        factors = sizes.sum() / ((sizes > 0).sum() * jnp.maximum(sizes, 1))
+    if factors is not None:
+        weight = factors[targets.y] * weight
+    is_numeric = jnp.issubdtype(targets.y.dtype, jnp.floating)
+    return weight.astype(float) if is_numeric else weight, counts > 0

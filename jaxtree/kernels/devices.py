@@ -1,0 +1,53 @@
+"""JAX's devices: the default one, the host's, and reading arrays back from them."""
+
+import os
+from typing import TypeVar
+
+import jax
+from jax._src.xla_bridge import backends_are_initialized
+
+Arrays = TypeVar("Arrays")
+
+_is_forked_after_start = False
+
+
+def default_device() -> jax.Device:
+    """Honours `jax.default_device`, which takes a device or the name of a platform."""
+    refuse_forked_child()
+    chosen = chosen_device()
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
+def chosen_device() -> jax.Device | str | None:
+    """What the caller gave to `jax.default_device`."""
+    return jax.config.jax_default_device  # type: ignore[attr-defined]
+
+
+def host_device() -> jax.Device:
+    """Where work with many small steps belongs: the CPU, unless JAX was told not to use it."""
+    refuse_forked_child()
+    platforms = jax.config.jax_platforms  # type: ignore[attr-defined]
+    return jax.local_devices(backend="cpu" if "cpu" in (platforms or "cpu") else None)[0]
+
+
+def to_host(arrays: Arrays) -> Arrays:
+    """Arrays that every device holds whole, in NumPy."""
+    return jax.device_get(jax.tree.map(lambda array: array.addressable_data(0), arrays))
+
+
+def refuse_forked_child() -> None:
+    """A fork copies JAX's locks but not its threads, so the child's first call would hang."""
+    if _is_forked_after_start:
+        raise RuntimeError(
+            "This process was forked after JAX had started, and JAX cannot run in it. Start "
+            "workers with multiprocessing.get_context('spawn'), or with joblib."
+        )
+
+
+def _note_fork() -> None:
+    global _is_forked_after_start
+    _is_forked_after_start = backends_are_initialized()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_note_fork)

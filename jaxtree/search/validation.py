@@ -1,0 +1,141 @@
+"""Cross-validation of a grid of alphas, for one way of pruning and any number of scenarios."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxtree.engine.held_out import own_rows
+from jaxtree.engine.processes import gather
+from jaxtree.estimators.pruner import Pruner
+from jaxtree.search.fold_trees import FoldTree
+from jaxtree.search.grid import default_grid
+from jaxtree.search.grid_leaves import GridLeaves, grid_leaves, shrunk_leaves
+from jaxtree.search.model_scores import ModelScorer
+from jaxtree.search.scoring import COST, RowLoss, Scorer, Summed
+from jaxtree.search.setup import Search, Side, bound_scorer, fitted_model
+from jaxtree.search.shrinkage import fit_strengths
+
+ABOVE_THE_TOP = 1 + 1e-6
+PIECE_CELLS = 1 << 21
+
+Matrices = Sequence[np.ndarray | None] | np.ndarray  # a cost matrix, or None, for each scenario
+
+
+class Validation(NamedTuple):
+    grid: np.ndarray
+    strengths: np.ndarray  # of shrinkage, at each alpha
+    leaf_counts: np.ndarray  # of the tree of all rows
+    scores: dict[tuple[Side, str], np.ndarray]  # [scenarios, grid, folds], by side and scorer
+
+
+def cross_validate(
+    search: Search,
+    pruner: Pruner,
+    full_alphas: np.ndarray,
+    folds: Iterable[tuple[FoldTree, np.ndarray]],
+    scorers: Mapping[tuple[Side, str], Scorer],
+    matrices: Matrices,
+) -> Validation:
+    """Each tree comes with its collapse alphas. A fold is let go as soon as it is scored."""
+    # The default grid ends where every tree is a root, which only the last fold settles.
+    grid = default_grid(pruner.path(full_alphas)) if search.grid is None else search.grid
+    sorted_grid, place = np.unique(grid, return_inverse=True)
+    bars, top = pruner.bar(sorted_grid), max(0.0, full_alphas[0])
+    if search.model.shrinkage == "auto":
+        folds = list(folds)
+        by_fold = [(fold, grid_leaves(fold.tree, alphas, bars)) for fold, alphas in folds]
+        strengths = fit_strengths(by_fold, search.recipe.classes is not None)
+    else:
+        strengths = np.full(len(bars), float(search.model.shrinkage))
+
+    def score_fold(pruned: tuple[FoldTree, np.ndarray]) -> tuple[float, list[np.ndarray]]:
+        fold, alphas = pruned
+        leaves = shrunk_leaves(fold.tree, grid_leaves(fold.tree, alphas, bars), strengths)
+
+        def score(side: Side, scorer: Scorer) -> np.ndarray:
+            if isinstance(scorer, Summed):
+                return _summed_scores(scorer, leaves, fold.tallies[side], matrices)
+            if isinstance(scorer, RowLoss):
+                return _mean_row_loss(search, scorer, fold, side, leaves)[None]
+            steps = np.where(sorted_grid < np.inf, sorted_grid, max(alphas[0], 0) * ABOVE_THE_TOP)
+            bound = bound_scorer(search, scorer, fold.number, side)
+            path = _Subtrees(pruner, fold, alphas, steps, strengths)
+            return np.array([_score_models(search, bound, path, matrix) for matrix in matrices])
+
+        return alphas[0], [score(side, scorer) for (side, _), scorer in scorers.items()]
+
+    tops, tables = zip(*map(score_fold, folds), strict=True)
+    if search.grid is None:
+        grid[-1] = max(top, *tops) * ABOVE_THE_TOP
+        if grid[-1] == 0:  # no tree has a step
+            grid, place = grid[:1], place[:1]
+    by_scorer = (np.stack(own, axis=-1)[:, place] for own in zip(*tables, strict=True))
+    scores = dict(zip(scorers, by_scorer, strict=True))
+    return Validation(grid, strengths[place], pruner.leaf_counts(full_alphas, grid), scores)
+
+
+class _Subtrees(NamedTuple):
+    pruner: Pruner
+    fold: FoldTree
+    alphas: np.ndarray
+    grid: np.ndarray
+    strengths: np.ndarray
+
+
+def _summed_scores(
+    scorer: Summed, leaves: GridLeaves, tally: np.ndarray, matrices: Matrices
+) -> np.ndarray:
+    leaves = leaves.only(np.take(tally.any(axis=1), leaves.node))
+    if scorer is COST:
+        costs = leaves.costs(tally[leaves.node], np.asarray(matrices))
+        return scorer.finish(costs.T[..., None], tally[0])
+    size = max(1, PIECE_CELLS // tally.shape[1])  # a score's temporaries are several tallies
+    pieces = [slice(first, first + size) for first in range(0, len(leaves.node), size)]
+
+    def score(matrix: np.ndarray | None) -> np.ndarray:
+        amounts = [scorer.amounts(leaves.values(p), tally[leaves.node[p]], matrix) for p in pieces]
+        return scorer.finish(leaves.sums(np.concatenate(amounts)), tally[0])
+
+    return np.array([score(matrix) for matrix in matrices])
+
+
+def _mean_row_loss(
+    search: Search, scorer: RowLoss, fold: FoldTree, side: Side, leaves: GridLeaves
+) -> np.ndarray:
+    """Each row climbs from entry to entry, as its prediction changes along the grid."""
+    counts = search.folds.row_counts(fold.number, side)
+    node, y, weight = own_rows(search.coded, fold.tree, fold.last_codes, counts)
+    parent, total_weight, value = fold.tree.parent, weight.sum(), leaves.values()[:, 0]
+    next_entry = np.full(len(parent), -1)
+    next_entry[leaves.node[::-1]] = np.arange(len(leaves.node))[::-1]
+    amounts, entry = np.zeros(len(leaves.node)), next_entry[node]
+    owner = np.append(leaves.node, -1)
+    while len(node):
+        here = entry >= 0
+        with np.errstate(all="ignore"):  # a score that is not finite is never chosen
+            np.add.at(amounts, entry[here], weight[here] * scorer.loss(y[here], value[entry[here]]))
+        stays = here & (owner[entry + 1] == node)
+        node = np.where(stays, node, parent[node])
+        entry = np.where(stays, entry + 1, next_entry[node])
+        node, entry, y, weight = (array[node >= 0] for array in (node, entry, y, weight))
+    is_finite = np.isfinite(amounts)
+    own = leaves.sums(np.stack([np.where(is_finite, amounts, 0), ~is_finite], axis=1))
+    everyone = gather(search.coded.placement.mesh, (own, total_weight))
+    sums, total_weight = (np.sum(part, axis=0) for part in zip(*everyone, strict=True))
+    return np.where(sums[:, 1] > 0, np.nan, -sums[:, 0] / total_weight)
+
+
+def _score_models(
+    search: Search, score: ModelScorer, path: _Subtrees, matrix: np.ndarray | None
+) -> list[float]:
+    pruner, fold, alphas, grid, strengths = path
+    keys = list(zip(pruner.leaf_counts(alphas, grid).tolist(), strengths.tolist(), strict=True))
+    known: dict[tuple[int, float], float] = {}
+    for key, alpha in zip(keys, grid.tolist(), strict=True):
+        if key not in known:
+            whole = search.fitted(fold.tree)._replace(cost_matrix=matrix)
+            known[key] = score(
+                fitted_model(search.model, pruner.pruned(whole, alpha, alphas), key[1])
+            )
+    return [known[key] for key in keys]
