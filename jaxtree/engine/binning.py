@@ -10,11 +10,11 @@ from jax import Array
 from jaxtree.core import binning
 from jaxtree.core.binning import ColumnBins
 from jaxtree.engine.code_book import CodeBook
-from jaxtree.engine.loading import Loader, Span
+from jaxtree.engine.loading import Conversion, Loader, Span
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import gather
 from jaxtree.inputs.tables import Table
-from jaxtree.kernels.blocks import AnyArray, positions, take
+from jaxtree.kernels.blocks import positions, take
 from jaxtree.kernels.coding import code_by_edges
 from jaxtree.kernels.ordering import ordered_bits
 from jaxtree.kernels.programs import MEDIUM, program
@@ -22,22 +22,22 @@ from jaxtree.kernels.threads import map_in_threads
 
 
 class BinTables(NamedTuple):
-    edges: AnyArray
-    is_precoded: AnyArray | None
-    # Of the columns that have a bin for each sampled value, which may have missed one.
-    is_listed: AnyArray | None
-    value_of_code: AnyArray
-    no_codes: AnyArray  # gives the codes' type
+    edges: Array
+    is_precoded: Array | None
+    value_of_code: Array
+    no_codes: Array  # gives the codes' type
 
 
 def bin_table(loader: Loader, max_bins: int, dtype: np.dtype) -> tuple[Array, CodeBook, np.ndarray]:
     columns = _bins_from_sample(loader, max_bins)
+    # A column with a bin for each sampled value may hold a value that the sample missed.
     is_listed = np.array([bins.lower is bins.upper for bins in columns]) & ~loader.is_precoded
-    codes, missed = loader.load(_as_codes, _tables(loader, columns, is_listed, dtype), dtype, 0)
-    if is_listed.any() and _add_missed_values(loader, columns, jax.device_get(missed), max_bins):
+    conversion = Conversion(_as_codes, _has_unlisted_value if is_listed.any() else None)
+    codes, flagged = loader.load(conversion, _tables(loader, columns, dtype), dtype, 0)
+    missed = [(span, own & is_listed) for span, own in jax.device_get(flagged) if own is not None]
+    if is_listed.any() and _add_missed_values(loader, columns, missed, max_bins):
         del codes
-        tables = _tables(loader, columns, np.zeros_like(is_listed), dtype)
-        codes, _ = loader.load(_as_codes, tables, dtype, 0)
+        codes, _ = loader.load(Conversion(_as_codes), _tables(loader, columns, dtype), dtype, 0)
     book = CodeBook.of(columns, loader.wide, max_bins + 1)
     return codes, book, np.array([len(bins.upper) for bins in columns])
 
@@ -50,38 +50,27 @@ def wide_bins(table: Table, placement: Placement, index: int, max_bins: int | No
     return _bins_of_column(ordered, binning.quantile_levels(max_bins, len(ordered)), max_bins)
 
 
-def _tables(
-    loader: Loader, columns: list[ColumnBins], is_listed: np.ndarray, dtype: np.dtype
-) -> BinTables:
+def _tables(loader: Loader, columns: list[ColumnBins], dtype: np.dtype) -> BinTables:
     bin_count = max(2, *(len(bins.upper) for bins in columns))
     upper = CodeBook.of(columns, {}, 1 << bin_count.bit_length()).upper
     edges = np.where(np.isnan(upper[:, 2 : bin_count + 1]), np.inf, upper[:, 1:bin_count])
-    return BinTables(
-        edges=binning.edge_table(edges, loader.dtype),
-        is_precoded=loader.is_precoded if loader.is_precoded.any() else None,
-        is_listed=is_listed if is_listed.any() else None,
-        value_of_code=upper.astype(loader.dtype),
-        no_codes=np.empty(0, dtype),
-    )
+    edges, is_precoded = binning.edge_table(edges, loader.dtype), loader.is_precoded
+    precoded = is_precoded if is_precoded.any() else None
+    return BinTables._make((edges, precoded, upper.astype(loader.dtype), np.empty(0, dtype)))
 
 
-def _as_codes(values: Array, tables: BinTables) -> tuple[Array, Array | None]:
-    """Also says which listed columns hold a value that has no bin."""
-    codes = code_by_edges(values, jnp.asarray(tables.edges))
+def _as_codes(values: Array, tables: BinTables) -> Array:
+    codes = code_by_edges(values, tables.edges)
     if tables.is_precoded is not None:
         given = jnp.nan_to_num(values).astype(jnp.int32)
         codes = jnp.where(tables.is_precoded[:, None], given, codes)
-    codes = codes.astype(tables.no_codes.dtype)
-    if tables.is_listed is None:
-        return codes, None
-    codes = jax.lax.optimization_barrier(codes)  # or XLA would search the edges a second time
-    expected = take(
-        jnp.asarray(tables.value_of_code),
-        positions(0, len(codes))[:, None],
-        codes.astype(jnp.int32),
-    )
-    differs = ordered_bits(values) != ordered_bits(expected)
-    return codes, (differs & (codes > 0)).any(axis=1) & tables.is_listed
+    return codes.astype(tables.no_codes.dtype)
+
+
+def _has_unlisted_value(values: Array, tables: BinTables, codes: Array) -> Array:
+    column = positions(0, len(codes))[:, None]
+    expected = take(tables.value_of_code, column, codes.astype(jnp.int32))
+    return ((ordered_bits(values) != ordered_bits(expected)) & (codes > 0)).any(axis=1)
 
 
 def _bins_from_sample(loader: Loader, max_bins: int) -> list[ColumnBins]:

@@ -18,6 +18,7 @@ from jaxtree.inputs.schema import Schema, with_gaps
 from jaxtree.kernels.blocks import bucket, round_up
 from jaxtree.kernels.coding import code_type
 
+FEWEST_CHECKED_BYTES = 1 << 22  # asking for the free memory would slow a small fit
 ADVICE = "Lower max_depth or max_bins, use fewer rows or columns, or spread the rows with mesh=."
 
 
@@ -76,4 +77,5 @@ def _require_room(dataset: Dataset, max_bins: int | None, dtype: np.dtype) -> No
     cell_bytes = dtype.itemsize if max_bins else 8 + 3 * table.dtype.itemsize
     needed = placement.capacity * (table.column_count * cell_bytes + (24 if max_bins else 64))
     job = f"Coding {placement.row_count:,} rows of {table.column_count:,} columns"
-    require_memory(needed + loading_bytes(table, placement), job, ADVICE, placement.free_bytes())
+    if (needed := needed + loading_bytes(table, placement)) > FEWEST_CHECKED_BYTES:
+        require_memory(needed, job, ADVICE, placement.free_bytes())

@@ -167,9 +167,8 @@ def _finished(tree: Tree, max_leaf_nodes: int | None) -> Tree:
     if max_leaf_nodes is not None:
         tree = keep_splits(tree, best_first_splits(tree, max_leaf_nodes)[0])
     # A view would keep the whole of a device's buffer alive.
-    return jax.tree.map(
-        lambda array: np.require(array, requirements="O"), without_unused_slots(tree)
-    )
+    tree = without_unused_slots(tree)
+    return jax.tree.map(lambda array: array if array.base is None else array.copy(), tree)
 
 
 def _trees_on_host(nodes: Nodes, level: Level) -> Iterator[Tree]:

@@ -1,6 +1,7 @@
 """How a batch will be grown, and the memory that it needs, worked out before any is allocated."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -55,11 +56,8 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
     placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch.has_repeats)
     depth = max(int(rules.max_depth) for rules in batch.rules)
     depth = min(depth, (method.max_leaf_nodes or UNLIMITED) - 1)
-    node_size, rows, free = (
-        node_bytes(plan, batch.rules[0]),
-        plan.row_capacity,
-        placement.free_bytes(),
-    )
+    node_size, rows = node_bytes(plan, batch.rules[0]), plan.row_capacity
+    free = placement.free_bytes()
     capacity = min(2 * rows, max(2 ** min(depth + 1, 40), bucket(SMALL_NODE_BYTES // node_size)))
     job = f"Growing a tree on {placement.row_count:,} rows of {plan.feature_count:,} columns"
     if plan.criterion.output_count > 2 and capacity * plan.sums_per_cut >= 2**31 - 2**26:
@@ -68,6 +66,7 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
             "limit of 2 billion sums. Lower max_depth."
         )
 
+    @functools.cache
     def needed(*stages: Stage) -> int:
         sizes = [_stage_bytes(plan.at(stage), coded, node_size) for stage in stages]
         handed_over = [0, *(kept for kept, _ in sizes)]
@@ -88,9 +87,10 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
                 break
             stages.append(wider)
 
-    tree_bytes, count, group_size, threads = needed(*stages), len(batch.rules), 1, 1
-    while group_size < count and 2 * group_size * tree_bytes <= min(plan.tuning.batch_bytes, free):
-        group_size *= 2
+    tree_bytes, count, threads = needed(*stages), len(batch.rules), 1
+    group_size = max(1, plan.tuning.batch_bytes // tree_bytes)
+    while group_size > 1 and min(group_size, count) * tree_bytes > free:
+        group_size //= 2
     group_size = -(-count // -(-count // group_size))  # as even as the groups can be
     if plan.tuning.batch_bytes == 0 and placement.mesh is None:  # collectives must keep one order
         allowed = min(free // 2, max(THREAD_BYTES, THREAD_BYTES_A_CELL * coded.codes.size))

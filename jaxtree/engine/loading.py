@@ -12,16 +12,21 @@ from jaxtree.core.binning import ColumnBins
 from jaxtree.engine.pieces import padded_block
 from jaxtree.engine.placement import Placement
 from jaxtree.inputs.tables import Piece, Table
-from jaxtree.kernels.blocks import AnyArray, State, block_dividing, window
+from jaxtree.kernels.blocks import AnyArray, block_dividing, window
 from jaxtree.kernels.programs import program
 
 RESIDENT_CELLS = 1 << 29
 RESIDENT_PARTS = 10  # a conversion's temporaries are a few times its input
 TEMPORARY_CELL_BYTES = 24
 
-# From values [columns, rows] and some tables: what to store, and perhaps a flag for each column.
-Convert = Callable[[Array, State], tuple[Array, Array | None]]
 Span = tuple[int, int]
+
+
+class Conversion(NamedTuple):
+    """Functions of a piece's values, as [columns, rows], and of some tables."""
+
+    convert: Callable[..., Array]  # gives what to store
+    flag: Callable[..., Array] | None = None  # is also given that, and flags some columns
 
 
 class Loader(NamedTuple):
@@ -47,29 +52,28 @@ class Loader(NamedTuple):
         return values
 
     def load(
-        self, convert: Convert[State], tables: State, dtype: np.dtype, fill: float
+        self, conversion: Conversion, tables: object, dtype: np.dtype, fill: float
     ) -> tuple[Array, list[tuple[Span, Array | None]]]:
         """Write each piece into its device's block. Also returns each piece's flags."""
-        table, placement = self.table, self.placement
+        table, placement, (convert, flag) = self.table, self.placement, conversion
         cells = RESIDENT_CELLS if table.is_resident else placement.tuning.upload_cells
         size = block_dividing(placement.capacity, max(1024, cells // table.column_count))
-        shape, devices = (
-            (table.column_count, placement.capacity),
-            [s.device for s in placement.shares],
-        )
-        blocks = [jnp.full(shape, fill, dtype, device=device) for device in devices]
-        own_tables, flagged = [jax.device_put(tables, device) for device in devices], []
+        shape = table.column_count, placement.capacity
+        blocks = [jnp.full(shape, fill, dtype, device=share.device) for share in placement.shares]
+        own_tables = [jax.device_put(tables, share.device) for share in placement.shares]
+        flagged = []
         for count, (index, start, stop) in enumerate(placement.pieces(size)):
+            (device, offset, _), own = placement.shares[index], own_tables[index]
             values, by_column = padded_block(self.values_of(table.piece(start, stop)), size)
-            values, own = jax.device_put(values, devices[index]), own_tables[index]
-            first = np.int32(start - placement.shares[index].start)
+            values, first = jax.device_put(values, device), np.int32(start - offset)
             if table.is_resident:
                 part = _part_rows(table, placement, len(values))
                 blocks[index], flags = _write_in_parts(
-                    blocks[index], values, own, first, convert=convert, size=part
+                    blocks[index], values, own, first, conversion=conversion, size=part
                 )
-            else:
-                piece, flags = _converted(values, own, convert=convert, by_column=by_column)
+            else:  # three programs, since XLA's CPU compiler would fuse them and lose speed
+                piece = _applied(values, own, function=convert, by_column=by_column)
+                flags = flag and _applied(values, own, piece, function=flag, by_column=by_column)
                 blocks[index] = _write(blocks[index], piece, first)
             flagged.append(((start, stop), flags))
             if count % 8 == 7:  # or uploads would pile up ahead of the device
@@ -89,33 +93,27 @@ def _part_rows(table: Table, placement: Placement, row_count: int) -> int:
 
 
 @program()
-def _converted(
-    values: Array, tables: State, *, convert: Convert[State], by_column: bool
-) -> tuple[Array, Array | None]:
-    return convert(values if by_column else values.T, tables)
+def _applied(
+    values: Array, *others: object, function: Callable[..., Array], by_column: bool
+) -> Array:
+    return function(values if by_column else values.T, *others)
 
 
 @program(donate=("block",))
 def _write(block: Array, piece: Array, first: Array) -> Array:
-    """Apart from the coding, which XLA would neither vectorise nor thread if the two were fused."""
     return lax.dynamic_update_slice_in_dim(block, piece, first, 1)
 
 
 @program(donate=("block",))
 def _write_in_parts(
-    block: Array,
-    values: Array,
-    tables: State,
-    first: Array,
-    *,
-    convert: Convert[State],
-    size: int,
+    block: Array, values: Array, tables: object, first: Array, *, conversion: Conversion, size: int
 ) -> tuple[Array, Array | None]:
     def write(block: Array, start: Array) -> tuple[Array, Array | None]:
         # Sliced from the table as it is, XLA would first transpose the whole of it.
         part = window(values.ravel(), start * values.shape[1], size * values.shape[1])
-        piece, flags = convert(part.reshape(size, -1).T, tables)
-        piece = lax.optimization_barrier(piece)
+        part = part.reshape(size, -1).T
+        piece = lax.optimization_barrier(conversion.convert(part, tables))
+        flags = conversion.flag and conversion.flag(part, tables, piece)
         return lax.dynamic_update_slice_in_dim(block, piece, first + start, 1), flags
 
     starts = jnp.minimum(jnp.arange(0, len(values), size, jnp.int32), len(values) - size)

@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.sharding import Mesh
 
 from jaxtree.engine.code_book import CodeBook
-from jaxtree.engine.loading import Loader
+from jaxtree.engine.loading import Conversion, Loader
 from jaxtree.engine.placement import (
     BY_ROW,
     BY_ROW_OF_COLUMNS,
@@ -24,7 +24,7 @@ from jaxtree.kernels.threads import map_in_threads
 def rank_table(loader: Loader) -> tuple[AnyArray, CodeBook, np.ndarray]:
     if loader.placement.tuning.is_scalar and not loader.placement.is_shared:
         return _rank_in_numpy(loader)
-    values, _ = loader.load(_as_values, None, loader.dtype, np.nan)
+    values, _ = loader.load(Conversion(_as_values), None, loader.dtype, np.nan)
     codes, distinct, top = _rank(values, loader.is_precoded, mesh=loader.placement.mesh)
     return codes, CodeBook(distinct, distinct, loader.wide), np.array(to_host(top))
 
@@ -53,8 +53,8 @@ def _aligned_zeros(*shape: int) -> np.ndarray:
     return spacious[-spacious.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
-def _as_values(values: Array, _: None) -> tuple[Array, None]:
-    return values, None
+def _as_values(values: Array, _: None) -> Array:
+    return values
 
 
 @program(MEDIUM)

@@ -4,6 +4,7 @@ import os
 from typing import TypeVar
 
 import jax
+import numpy as np
 from jax._src.xla_bridge import backends_are_initialized
 
 Arrays = TypeVar("Arrays")
@@ -32,7 +33,12 @@ def host_device() -> jax.Device:
 
 def to_host(arrays: Arrays) -> Arrays:
     """Arrays that every device holds whole, in NumPy."""
-    return jax.device_get(jax.tree.map(lambda array: array.addressable_data(0), arrays))
+    leaves, structure = jax.tree.flatten(arrays)
+    if not leaves[0].is_fully_addressable:
+        leaves = [array.addressable_data(0) for array in leaves]
+    is_on_cpu = next(iter(leaves[0].devices())).platform == "cpu"  # where NumPy needs no copy
+    found = map(np.asarray, leaves) if is_on_cpu else jax.device_get(leaves)
+    return jax.tree.unflatten(structure, found)
 
 
 def refuse_forked_child() -> None:
