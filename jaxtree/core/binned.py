@@ -10,7 +10,7 @@ from jax import Array
 from jaxtyping import Float64, Integer
 
 from jaxtree.core import binning
-from jaxtree.core.transforms import in_64_bits
+from jaxtree.core.transforms import needs_x64
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.coding import code_by_edges, code_type
 from jaxtree.kernels.programs import MEDIUM, program
@@ -30,15 +30,8 @@ class BinnedFeatures:
     def bin_count(self) -> int:
         return self.upper.shape[-1] - 1
 
-    @property
-    def edges(self) -> Float64[Array, "features edges"]:
-        """The largest new value that gets code `i + 1`; infinite from the last code on."""
-        with jax.enable_x64(True):
-            below, above = self.upper[..., 1:-1], self.lower[..., 2:]
-            return jnp.where(jnp.isnan(above), jnp.inf, binning.midpoint(below, above))
 
-
-@in_64_bits
+@needs_x64
 def bin_features(X: AnyArray, max_bins: int | None = 255) -> BinnedFeatures:
     """Code a table of rows and features, with NaN for gaps. `max_bins=None` keeps values apart."""
     if max_bins is not None and not (isinstance(max_bins, Integral) and max_bins >= 2):
@@ -47,13 +40,13 @@ def bin_features(X: AnyArray, max_bins: int | None = 255) -> BinnedFeatures:
     return _bin_features(X, bin_count=min(max_bins or len(X), len(X)))
 
 
-@in_64_bits
+@needs_x64
 def bin_like(binned: BinnedFeatures, X: AnyArray) -> BinnedFeatures:
     """Code other rows with the same bins."""
     require_binned(binned)
     if (X := _checked_table(X)).shape[1] != len(binned.upper):
         raise ValueError(f"X has {X.shape[1]} features, but the bins have {len(binned.upper)}.")
-    return _bin_like(binned, X)
+    return _binned_by(binned.lower, binned.upper, X)
 
 
 def require_binned(binned: object) -> None:
@@ -69,37 +62,40 @@ def _checked_table(X: AnyArray) -> AnyArray:
         raise ValueError(f"X must be a table of rows and features, but has shape {X.shape}.")
     if isinstance(X, np.ndarray) and (X.dtype.kind not in "biuf" or np.isinf(X).any()):
         raise ValueError("X must hold finite numbers, with NaN for gaps. The estimators take text.")
+    if isinstance(X, np.ndarray) and X.dtype.kind in "iu" and max(-int(X.min()), X.max()) > 2**53:
+        raise ValueError("X holds integers past 2^53, which only the estimators keep apart.")
     return X.astype(np.float32 if X.dtype == np.float32 else np.float64)
 
 
 @program(MEDIUM)
 def _bin_features(X: Array, *, bin_count: int) -> BinnedFeatures:
-    def after(first: float, *parts: Array) -> Array:
-        return jnp.hstack([jnp.full((X.shape[1], 1), first), *parts])
+    def flanked(before: float, values: Array, *after: float) -> Array:
+        filled = [jnp.full((X.shape[1], 1), own) for own in (before, *after)]
+        return jnp.hstack([filled[0], values, *filled[1:]])
 
-    values = X.T
-    distinct = jax.vmap(lambda ordered: binning.distinct_values(ordered, bin_count + 1))(
-        binning.sorted_on_device(values)
-    ).astype(jnp.float64)
-    lower = upper = distinct[:, :-1]
+    ordered = binning.sorted_on_device(X.T)
+    distinct = jax.vmap(lambda column: binning.distinct_values(column, bin_count + 1))(ordered)
+    lower = upper = distinct[:, :-1].astype(jnp.float64)
     if bin_count < len(X):
-        sample = values[:, binning.sample_rows(len(X), bin_count)]
+        sample = X[binning.sample_rows(len(X), bin_count)].T
         levels = binning.quantile_levels(bin_count, len(X))
         sampled, edges = binning.describe_sample(sample, levels, bin_count)
-        listed = after(np.nan, sampled[:, :-1].astype(jnp.float64))
-        edges = jnp.where(
-            jnp.isnan(sampled[:, -1:]), BinnedFeatures(X, listed, listed).edges, edges
-        )
-        has_few, starts = jnp.isnan(distinct[:, -1:]), after(-np.inf, edges)
-        starts = jnp.where(starts < np.inf, starts, np.nan)
-        stops = jnp.where(
-            jnp.isnan(starts), np.nan, jnp.pad(edges, ((0, 0), (0, 1)), constant_values=np.inf)
-        )
-        lower, upper = jnp.where(has_few, lower, starts), jnp.where(has_few, upper, stops)
-    return _bin_like(BinnedFeatures(values, after(np.nan, lower), after(np.nan, upper)), X)
+        listed = sampled[:, :-1].astype(jnp.float64)
+        edges = jnp.where(jnp.isnan(sampled[:, -1:]), _edges_between(listed, listed), edges)
+        bounds, has_few = flanked(-np.inf, edges, np.inf), jnp.isnan(distinct[:, -1:])
+        is_used = bounds[:, :-1] < np.inf
+        lower = jnp.where(has_few, lower, jnp.where(is_used, bounds[:, :-1], np.nan))
+        upper = jnp.where(has_few, upper, jnp.where(is_used, bounds[:, 1:], np.nan))
+    return _binned_by(flanked(np.nan, lower), flanked(np.nan, upper), X)
 
 
 @program()
-def _bin_like(binned: BinnedFeatures, X: Array) -> BinnedFeatures:
-    codes = code_by_edges(X.T, binning.edge_table(binned.edges, X.dtype))
-    return dataclasses.replace(binned, codes=codes.astype(code_type(binned.bin_count + 1)))
+def _binned_by(lower: Array, upper: Array, X: Array) -> BinnedFeatures:
+    edges = binning.edge_table(_edges_between(lower[:, 1:], upper[:, 1:]), X.dtype)
+    return BinnedFeatures(code_by_edges(X.T, edges).astype(code_type(upper.shape[1])), lower, upper)
+
+
+def _edges_between(lower: Array, upper: Array) -> Array:
+    """A new value goes to the nearer bin."""
+    above = lower[:, 1:]
+    return jnp.where(jnp.isnan(above), jnp.inf, binning.midpoint(upper[:, :-1], above))

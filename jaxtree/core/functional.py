@@ -6,7 +6,7 @@ from numbers import Integral
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Float64, Int32
 
 from jaxtree.core.binned import BinnedFeatures, require_binned
@@ -24,14 +24,14 @@ from jaxtree.core.growth.problem import UNLIMITED, Columns, Problem, Rules, Targ
 from jaxtree.core.passes import paths, pruning, shrinkage
 from jaxtree.core.passes.recurrences import Links
 from jaxtree.core.routing import code_cell, code_routes, descend
-from jaxtree.core.transforms import batched_as_tuned, in_64_bits
+from jaxtree.core.transforms import batched_as_tuned, needs_x64
 from jaxtree.core.tree import Tree, keep_splits, next_codes, numeric_splits
 from jaxtree.kernels.blocks import AnyArray, bucket, positions, take
 from jaxtree.kernels.programs import LARGE, MEDIUM, program
 from jaxtree.kernels.tuning import tuning_for
 
 
-@in_64_bits
+@needs_x64
 def grow_tree(
     binned: BinnedFeatures,
     y: AnyArray,
@@ -73,9 +73,13 @@ def grow_tree(
         ("min_samples_leaf", min_samples_leaf),
         ("max_features", 1 if max_features is None else max_features),
     ):
-        if not isinstance(least, Array) and not (isinstance(least, Integral) and least >= 1):
+        if not isinstance(least, Array) and not (
+            np.asarray(least).dtype.kind in "iu" and least >= 1
+        ):
             raise ValueError(f"{name} must be a count of at least 1, but is {least!r}.")
     y = _vector("y", y, row_count, (0, class_count - 1) if class_count else (-1e100, 1e100))
+    if class_count and isinstance(y, np.ndarray) and (y % 1).any():
+        raise ValueError("With class_count, y must hold whole class numbers.")
     if sample_weight is not None:
         sample_weight = _vector("sample_weight", sample_weight, row_count, (0, 1e100))
     if monotonic_cst is not None:
@@ -96,7 +100,7 @@ def grow_tree(
     )
 
 
-@in_64_bits
+@needs_x64
 def apply(tree: Tree, binned: BinnedFeatures) -> Int32[Array, " rows"]:
     """Each row's leaf."""
     require_binned(binned)
@@ -108,26 +112,26 @@ def apply(tree: Tree, binned: BinnedFeatures) -> Int32[Array, " rows"]:
     return _apply(tree, binned)
 
 
-@in_64_bits
+@needs_x64
 def predict(tree: Tree, binned: BinnedFeatures) -> Float64[Array, "rows outputs"]:
     """Each row's class probabilities, or its predicted target as one column."""
     leaves = apply(tree, binned)
     return take(jnp.asarray(tree.value), leaves)
 
 
-@in_64_bits
+@needs_x64
 def collapse_alphas(tree: Tree) -> Float64[Array, " nodes"]:
     """The `ccp_alpha` at which each split is pruned away; -1 where there is no split."""
     return _collapse_alphas(_checked(tree))
 
 
-@in_64_bits
+@needs_x64
 def prune(tree: Tree, ccp_alpha: float | Array) -> Tree:
     """The best subtree at `ccp_alpha`, in the same arrays."""
     return _prune(_checked(tree), ccp_alpha)
 
 
-@in_64_bits
+@needs_x64
 def path_sums(tree: Tree, amounts: AnyArray, ccp_alphas: AnyArray) -> Float64[Array, "grid ..."]:
     """For each alpha, the sum of `amounts` over the leaves of the tree pruned at that alpha."""
     if np.shape(amounts)[:1] != _checked(tree).parent.shape or np.ndim(ccp_alphas) != 1:
@@ -138,7 +142,7 @@ def path_sums(tree: Tree, amounts: AnyArray, ccp_alphas: AnyArray) -> Float64[Ar
     return _path_sums(tree, jnp.asarray(amounts, float), jnp.asarray(ccp_alphas, float))
 
 
-@in_64_bits
+@needs_x64
 def shrink(tree: Tree, strength: float | Array) -> Tree:
     """Divide each step from parent to child by `1 + strength / parent weight`."""
     return _shrink(_checked(tree), strength)
@@ -234,7 +238,9 @@ def _path_sums(tree: Tree, amounts: Array, ccp_alphas: Array) -> Array:
     order = jnp.argsort(ccp_alphas)
     bars = pruning.pruning_bar(ccp_alphas[order], True)
     start, stop = paths.leaf_intervals(tree.parent, _collapse_alphas(tree), bars)
-    return paths.path_sums(start, stop, amounts, len(order))[jnp.argsort(order)]
+    changes = paths.path_changes(start, stop, amounts, len(order))
+    sums = lax.scan(lambda total, own: (total + own,) * 2, jnp.zeros_like(changes[0]), changes)[1]
+    return sums[jnp.argsort(order)]
 
 
 @program()

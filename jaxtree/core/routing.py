@@ -18,8 +18,10 @@ class Routes(NamedTuple):
     left: Int32[Array, " nodes"]
     feature_and_side: Int32[Array, " nodes"]  # twice the feature, plus 1 if gaps go right
     threshold: Integer[Array, " nodes"]
-    level_set: UInt32[Array, "nodes words"]
+    level_set: UInt32[Array, "sets words"]
     remainder: Float64[Array, " nodes"] | None = None
+    # Each node's row of `level_set`, where that holds only the sets that are not empty.
+    set_of_node: Int32[Array, " nodes"] | None = None
 
 
 class Cell(NamedTuple):
@@ -32,7 +34,7 @@ class Cell(NamedTuple):
 
 
 def goes_right(
-    cell: Cell, is_above: Array, gaps_go_right: Array, level_set: Array, node: Array
+    cell: Cell, is_above: Array, gaps_go_right: AnyArray, level_set: Array, node: Array
 ) -> Array:
     right = jnp.where(cell.is_gap, gaps_go_right, is_above)
     if level_set.shape[1] == 0:
@@ -74,7 +76,8 @@ def descend(routes: Routes, read: Callable[[Array], Cell], row_count: int) -> Ar
         is_above = cell.order > threshold
         if cell.remainder is not None and remainder is not None:
             is_above |= (cell.order == threshold) & (cell.remainder > remainder)
-        return left + goes_right(cell, is_above, feature_and_side & 1 == 1, routes.level_set, node)
+        row = node if routes.set_of_node is None else take(routes.set_of_node, node)
+        return left + goes_right(cell, is_above, feature_and_side & 1 == 1, routes.level_set, row)
 
     def is_unfinished(node: Array) -> Array:
         return most_in_batch((take(routes.left, node) != node).any())

@@ -15,7 +15,7 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 
-def in_64_bits(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def needs_x64(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     @functools.wraps(function)
     def checked(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
         given = [*jax.tree.leaves((arguments, options)), lax.iota(jnp.int32, 1)]

@@ -51,9 +51,7 @@ class Tree:
     impurity: Float64[NodeArray, " nodes"]
     n_node_samples: Int32[NodeArray, " nodes"]
     weighted_n_node_samples: Float64[NodeArray, " nodes"]
-    unshrunk_value: Float64[NodeArray, "nodes outputs"] | None = (
-        None  # `value` before any shrinkage
-    )
+    unshrunk_value: Float64[NodeArray, "nodes outputs"] | None = None  # before any shrinkage
     # From a finite threshold to the nearest training value above it. 0 at other nodes.
     threshold_margin: Float64[NodeArray, " nodes"] | None = None
     has_coded_thresholds: bool = dataclasses.field(default=False, metadata={"static": True})
@@ -80,7 +78,7 @@ class Tree:
 
     @property
     def is_categorical(self) -> NodeArray:
-        return (self.level_set != 0).any(axis=-1)
+        return self.level_set.max(axis=-1, initial=0) > 0
 
     @property
     def node_count(self) -> NodeArray:

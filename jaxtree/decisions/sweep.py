@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import itertools
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import jax
@@ -162,8 +163,8 @@ def _prune_each(search: Search, trees: PrunedTrees, matrices: np.ndarray) -> Ite
             for pruner, matrix, *own_alphas in zip(pruners, own, *alphas, strict=True)
         ]
 
-    pieces = in_threads(sweep_piece, range(0, len(matrices), PRUNINGS_IN_A_PIECE), 8)
-    return itertools.chain.from_iterable(pieces)
+    with closing(in_threads(sweep_piece, range(0, len(matrices), PRUNINGS_IN_A_PIECE), 8)) as parts:
+        yield from itertools.chain.from_iterable(parts)
 
 
 def _outcomes(search: Search, pruner: Pruner, trees: PrunedTrees, matrices: np.ndarray) -> Outcomes:

@@ -9,7 +9,7 @@ from jaxtree.engine.pieces import map_pieces
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import check_everywhere, gather
 from jaxtree.inputs import targets
-from jaxtree.inputs.costs import Costs
+from jaxtree.inputs.costs import Costs, declared_order
 from jaxtree.inputs.features import learn_table
 from jaxtree.inputs.labels import find_labels
 from jaxtree.inputs.sources import ParquetSource, Source, open_source
@@ -25,6 +25,7 @@ class Dataset(NamedTuple):
     y: AnyArray  # places in `classes`, or numbers
     weights: AnyArray | None
     placement: Placement
+    class_order: np.ndarray | None = None  # as an ordered target declares it
 
 
 class Survey(NamedTuple):
@@ -47,7 +48,7 @@ def read_dataset(
 ) -> Dataset:
     """`regression` names the criterion of a numeric target. Without it, `y` holds classes."""
 
-    def read() -> tuple[Source, np.ndarray | None, AnyArray, AnyArray | None]:
+    def read() -> tuple[Source, object, np.ndarray | None, AnyArray, AnyArray | None]:
         source = open_source(X, y if isinstance(y, str) else None)
         is_named = isinstance(y, str)
         given = source.read(str(y)) if is_named and isinstance(source, ParquetSource) else y
@@ -57,9 +58,10 @@ def read_dataset(
             classes, values = targets.read_classes(given, source.shape[0])
         else:
             classes, values = None, targets.read_numeric_target(given, source.shape[0], regression)
-        return source, classes, values, targets.read_training_weights(sample_weight, len(values))
+        weights = targets.read_training_weights(sample_weight, len(values))
+        return source, given, classes, values, weights
 
-    source, classes, values, weights = check_everywhere(mesh, read)
+    source, given, classes, values, weights = check_everywhere(mesh, read)
     their_classes, are_weighted, row_counts = zip(
         *gather(mesh, (classes, weights is not None, len(values))), strict=True
     )
@@ -67,9 +69,8 @@ def read_dataset(
         weights = np.ones(len(values))
     if classes is not None:
         own, classes = classes, np.unique(np.concatenate(their_classes))
-        values = (
-            values if len(own) == len(classes) else find_labels(own, classes)[np.asarray(values)]
-        )
+        if len(own) < len(classes):
+            values = find_labels(own, classes)[np.asarray(values)]
         targets.check_class_count(len(classes), sum(row_counts))
     table = check_everywhere(
         mesh,
@@ -80,7 +81,8 @@ def read_dataset(
             lambda find: gather(mesh, check_everywhere(mesh, find)),
         ),
     )
-    return Dataset(table, classes, values, weights, Placement(mesh, table))
+    order = None if classes is None else declared_order(given, classes)
+    return Dataset(table, classes, values, weights, Placement(mesh, table), order)
 
 
 def survey_table(table: Table, mesh: Mesh | None) -> Survey:

@@ -3,7 +3,8 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -45,7 +46,7 @@ def grow(
     layout: Layout,
     advance: Callable[[float], object],
     then: Callable[[range, list[Tree]], list[Result]],
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """What `then(places in the batch, trees)` makes of each group, in order, as it is asked for.
 
     The trees' thresholds are codes. `advance` is told of the work that is done, in trees. The
@@ -68,8 +69,9 @@ def grow(
         return then(members, trees[: len(members)])
 
     size = layout.group_size
-    groups = in_threads(grow_group, range(0, len(batch.rules), size), layout.thread_count)
-    return itertools.chain.from_iterable(groups)
+    firsts = range(0, len(batch.rules), size)
+    with closing(in_threads(grow_group, firsts, layout.thread_count)) as groups:
+        yield from itertools.chain.from_iterable(groups)
 
 
 def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[Tree]:
@@ -111,9 +113,9 @@ def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[
         share = _share_done(level, int(np.max(problem.rules.max_depth)), row_count)
         advance(share - done)
         done = share
-    nodes = state.growth.nodes._replace(accumulators=None)  # type: ignore[arg-type]
-    del state
-    return [_finished(tree, leaves) for tree in _trees_on_host(nodes, level)]
+    trees = _trees_on_host(state.growth.nodes, level)
+    del state  # the order of the rows is large, and no longer needed
+    return [_finished(tree, leaves) for tree in trees]
 
 
 def _next_stage(
@@ -127,11 +129,8 @@ def _next_stage(
 
 
 def _columns_by_row(coded: Coded, layout: Layout) -> Columns:
-    is_categorical, is_few, placement = (
-        coded.schema.is_categorical,
-        layout.is_few_valued,
-        coded.placement,
-    )
+    is_categorical, is_few = coded.schema.is_categorical, layout.is_few_valued
+    placement = coded.placement
     features = np.arange(len(is_categorical), dtype=np.int32)
     numeric, drawing = features[~is_categorical & ~is_few], None
     if layout.stages[0].random_cuts and len(numeric):

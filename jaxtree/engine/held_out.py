@@ -31,10 +31,7 @@ def tally_rows(
     row_counts: list[Array],
 ) -> list[np.ndarray]:
     """What each tree's rows add up to in its nodes. `last_codes` come from the code book."""
-    size = node_bucket(max(map(len, last_codes)))
-    routes = stacked(
-        [padded(code_routes(*pair), size) for pair in zip(trees, last_codes, strict=True)]
-    )
+    routes = _stacked_routes(trees, last_codes)
     targets, is_chosen = weigh_rows(plan, coded.targets, row_counts)
     plan = plan.at(Stage(plan.stage.scan, 0, 1))
     found = to_host(
@@ -42,7 +39,9 @@ def tally_rows(
     )
     return [
         tally_branches(tree, at_leaves, plan.criterion.scales_targets)
-        for tree, at_leaves in zip(trees, found.reshape(len(trees), size, -1), strict=True)
+        for tree, at_leaves in zip(
+            trees, found.reshape(len(trees), -1, found.shape[-1]), strict=True
+        )
     ]
 
 
@@ -50,16 +49,25 @@ def own_rows(
     coded: Coded, tree: Tree, last_codes: np.ndarray, row_counts: Array
 ) -> tuple[np.ndarray, ...]:
     """The leaves, targets and weights of this process's counted rows."""
-    placement, routes = (
-        coded.placement,
-        padded(code_routes(tree, last_codes), node_bucket(len(last_codes))),
-    )
+    placement, routes = coded.placement, _stacked_routes([tree], [last_codes])
     found = _leaves(routes, coded.codes, row_counts, tuning=placement.tuning, mesh=placement.mesh)
     leaves, y, weight = map(placement.own_rows, (found, coded.targets.y, row_counts))
     weight = weight * (
         1.0 if coded.targets.weight is None else placement.own_rows(coded.targets.weight)
     )
     return leaves[weight > 0], y[weight > 0], weight[weight > 0]
+
+
+def _stacked_routes(trees: list[Tree], last_codes: list[np.ndarray]) -> Routes:
+    """With thousands of levels, a set for every node would outweigh all else in a search."""
+    size, has_set = node_bucket(max(map(len, last_codes))), [tree.is_categorical for tree in trees]
+    set_count, members = node_bucket(1 + max(int(own.sum()) for own in has_set)), []
+    for tree, cuts, is_listed in zip(trees, last_codes, has_set, strict=True):
+        routes = code_routes(tree.replace(level_set=tree.level_set[:, :0]), cuts)
+        row = np.where(is_listed, np.cumsum(is_listed) - 1, set_count - 1).astype(np.int32)
+        sets, row = padded(tree.level_set[is_listed], set_count), padded(row, size)
+        members.append(Routes._make((*padded(routes[:3], size), sets, None, row)))
+    return stacked(members)
 
 
 @program(MEDIUM)

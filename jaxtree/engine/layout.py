@@ -16,7 +16,7 @@ from jaxtree.core.growth.stages import choose_stages, node_bytes, reachable
 from jaxtree.engine.coding import ADVICE, Coded
 from jaxtree.inputs.memory import require_memory
 from jaxtree.kernels.blocks import bucket
-from jaxtree.kernels.histogram import private_copies
+from jaxtree.kernels.histogram import SCATTERED_CELLS, private_copies
 
 SMALL_NODE_BYTES = 1 << 25  # node arrays up to this size do not follow max_depth, to compile once
 # Threads grow as many trees at once as fit in this, or in so many times the table.
@@ -52,7 +52,7 @@ class Layout(NamedTuple):
 
 
 def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
-    """Free memory chooses among a few fixed plans, but never sets a size that is compiled in."""
+    """Sizes follow the table and the tuning. Only a shortage of memory picks a leaner plan."""
     placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch.has_repeats)
     depth = max(int(rules.max_depth) for rules in batch.rules)
     depth = min(depth, (method.max_leaf_nodes or UNLIMITED) - 1)
@@ -152,6 +152,8 @@ def _stage_bytes(plan: Plan, coded: Coded, node_size: int) -> tuple[int, int]:
         counted = plan.feature_count * column if scan is Scan.SUBTRACTING else cells
         state += 4 * counted * (scan is Scan.SUBTRACTING)
         copies = 1 if tuning.is_scalar else private_copies(max(counted // 2, 1))
+        transposed = 0 if tuning.is_scalar else min(rows * plan.feature_count, SCATTERED_CELLS)
+        working += 2 * transposed * coded.codes.dtype.itemsize
         return state, working + (32 if is_plain else 64) * cells + 8 * (1 + copies) * counted
     (block_rows, block_columns), lanes = block_shape(plan), _lanes(coded)
     state += (plan.axis is not None) * lanes * rows * coded.codes.dtype.itemsize

@@ -30,9 +30,7 @@ FEWEST_ROWS = 1024
 MOST_ROWS_IN_NUMPY = 1 << 18  # a JAX array of each new length would need a program of its own
 FEWEST_CELLS_WORTH_UPLOADING = 1 << 22
 
-_routes_by_tree: "weakref.WeakKeyDictionary[Tree, dict[object, Routes]]" = (
-    weakref.WeakKeyDictionary()
-)
+_routes_by_tree = weakref.WeakKeyDictionary[Tree, dict[object, Routes]]()
 
 
 def find_leaves(tree: Tree, table: Table) -> AnyArray:
@@ -45,9 +43,7 @@ def find_leaves(tree: Tree, table: Table) -> AnyArray:
     cells = table.row_count * table.column_count
     device = default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else host_device()
     most_rows = tuning_for(device).predicted_cells // table.column_count
-    size = (
-        FEWEST_ROWS if table.row_count <= FEWEST_ROWS else max(FEWEST_ROWS, power_below(most_rows))
-    )
+    size = max(FEWEST_ROWS, power_below(most_rows) if table.row_count > FEWEST_ROWS else 0)
 
     def walk(start: int, piece: Piece) -> AnyArray:
         has_gaps = bool(find_gaps(piece, start, table.schema).any())

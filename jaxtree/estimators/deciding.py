@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jax import Array
 from sklearn.base import ClassifierMixin
 
@@ -21,6 +22,7 @@ class DecidingClassifier(ClassifierMixin):
 
     classes_: np.ndarray
     cost_matrix_: np.ndarray | None
+    class_order_: np.ndarray | None = None  # places in `classes_`, as an ordered target declared
 
     @in_64_bits
     def predict(
@@ -58,6 +60,9 @@ def decide(
     if threshold is None:
         if pos_label is not None:
             raise ValueError("pos_label only says which class a threshold is for. Pass both.")
+        if costs is not None and (order := model.class_order_) is not None:
+            declared = pd.Categorical(classes[order], classes[order], ordered=True)
+            read_costs(costs).require_known_order(declared)
         if differs_by_row(costs):
             costs.check_rows(len(probabilities))
             return best_class(probabilities, costs.matrices(classes))

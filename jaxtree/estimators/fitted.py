@@ -35,6 +35,7 @@ class Fitted(NamedTuple):
     ccp_alpha: float
     classes: np.ndarray | None = None
     cost_matrix: np.ndarray | None = None
+    class_order: np.ndarray | None = None
 
     @classmethod
     def of(cls, model: object) -> "Fitted":
@@ -44,7 +45,7 @@ class Fitted(NamedTuple):
         return self._replace(tree=with_shrinkage(self.tree, strength))
 
     def give_to(self, model: Model) -> Model:
-        for name in self._fields[: -2 if self.classes is None else None]:
+        for name in self._fields[: -3 if self.classes is None else None]:
             setattr(model, f"{name}_", getattr(self, name))
         return model
 

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from jaxtree.engine.prediction import look_up
 from jaxtree.estimators.deciding import DecidingClassifier
 from jaxtree.estimators.fitted import FittedColumns
-from jaxtree.inputs.costs import Costs
+from jaxtree.inputs.costs import Costs, declared_order
 from jaxtree.inputs.features import learn_table, match_table
 from jaxtree.inputs.parameters import (
     COSTS,
@@ -60,6 +60,7 @@ class KNeighborsClassifier(DecidingClassifier, FittedColumns, BaseEstimator):
         self.training_rows_ = rows.copy() if isinstance(rows, np.ndarray) else rows
         self.training_labels_ = np.asarray(labels)
         self.schema_, self.classes_, self.cost_matrix_ = table.schema, classes, matrix
+        self.class_order_ = declared_order(y, classes)
         self._prepared: dict[Any, Any] = {}
         return self
 

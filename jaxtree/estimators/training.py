@@ -94,16 +94,9 @@ def in_data_units(coded: Coded, recipe: Recipe, trees: list[Tree]) -> list[Tree]
     return trees
 
 
-def unpruned(coded: Coded, recipe: Recipe, tree: Tree) -> Fitted:
-    return Fitted(
-        coded.schema,
-        tree,
-        recipe.max_bins,
-        recipe.max_features,
-        0.0,
-        recipe.classes,
-        recipe.cost_matrix,
-    )
+def unpruned(dataset: Dataset, recipe: Recipe, coded: Coded, tree: Tree) -> Fitted:
+    labelling = dataset.classes, recipe.cost_matrix, dataset.class_order
+    return Fitted(coded.schema, tree, recipe.max_bins, recipe.max_features, 0.0, *labelling)
 
 
 def _count(number: float) -> int:

@@ -62,17 +62,15 @@ class SingleTree(FittedTree, GrowthParameters):
     def _grow(self, X: Any, y: Any, sample_weight: Any, ccp_alpha: float) -> tuple[Fitted, Pruner]:
         with jax.enable_x64(True), progress_bar("Growing a tree", 1) as bar:
             dataset, recipe = read_training(self, X, y, sample_weight)
-            pruner, coded = (
-                Pruner.of(self, recipe.cost_matrix),
-                code_dataset(dataset, recipe.max_bins),
-            )
+            coded = code_dataset(dataset, recipe.max_bins)
+            pruner = Pruner.of(self, recipe.cost_matrix)
             rules = recipe.rules._replace(least_risk=pruner.least_risk(ccp_alpha))
             batch = Batch([rules], lambda _: coded.placement.is_row)
             layout = plan_layout(coded, recipe.method, batch)
             trees = list(
                 grow(coded, recipe.method, batch, layout, bar.update, lambda _, trees: trees)
             )
-            return unpruned(coded, recipe, *in_data_units(coded, recipe, trees)), pruner
+            return unpruned(dataset, recipe, coded, *in_data_units(coded, recipe, trees)), pruner
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -307,6 +307,14 @@ def read_costs(costs: Any) -> Costs:
     return costs
 
 
+def declared_order(y: object, classes: np.ndarray) -> np.ndarray | None:
+    """Places in `classes`, in the order that the target declares, if it does."""
+    if (target := _ordered(y)) is None:
+        return None
+    places = find_labels(classes, target.categories.to_numpy())
+    return places[places >= 0].astype(np.int64)
+
+
 def _ordered(y: Any) -> pd.Categorical | None:
     """`y`, if it is an ordered pandas or Arrow category or a Polars enum."""
     column = nw.from_native(y, allow_series=True, eager_only=True, pass_through=True)

@@ -97,11 +97,18 @@ def with_private_copies(
     def count(codes: Array, columns: Array | None, keys: Array, addends: Array | None) -> Array:
         def add_block(first: Array, table: Array) -> Array:
             code = lax.dynamic_slice_in_dim(codes, first, size, 1)
-            code = code if columns is None else take(code, columns)
+            # Transposed as bytes: XLA would rather transpose the cells, at four times the size.
+            code = lax.optimization_barrier(
+                (code if columns is None else take(code, columns)).T.ravel()
+            )
             key = window(keys, first, size).astype(jnp.int32)
             start = lax.rem(positions(0, size), jnp.int32(copies)) * cells + key * code_count
             start = jnp.where(key < shape[1], start, copies * cells)
-            cell = start[:, None] + positions(0, shape[0]) * (shape[1] * code_count) + code.T
+            cell = (
+                start[:, None]
+                + positions(0, shape[0]) * (shape[1] * code_count)
+                + code.reshape(size, -1)
+            )
             addend = 1 if addends is None else window(addends, first, size)[:, None]
             return table.at[cell].add(addend, mode="drop", wrap_negative_indices=False)
 

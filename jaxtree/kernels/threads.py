@@ -5,7 +5,7 @@ import contextvars
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
 from typing import TypeVar
 
@@ -29,8 +29,11 @@ def core_count() -> int:
 
 def in_threads(
     function: Callable[[Item], Result], items: Sequence[Item], thread_count: int
-) -> Iterator[Result]:
-    """`map`, in 64-bit mode, holding at most `thread_count` results that were not yet taken."""
+) -> Generator[Result, None, None]:
+    """`map`, in 64-bit mode, holding at most `thread_count` results that were not yet taken.
+
+    Close it when you stop early, which ends the work that is under way.
+    """
     device, abandoned = chosen_device(), threading.Event()
 
     def run(item: Item) -> Result:
@@ -52,7 +55,9 @@ def in_threads(
             yield pending.popleft().result()
     finally:
         abandoned.set()
-        futures.wait([future for future in pending if not future.cancel()])
+        running = [future for future in pending if not future.cancel()]
+        if _abandoned.get() is None:  # the collector may close it in one of those very workers
+            futures.wait(running)
 
 
 def map_in_threads(

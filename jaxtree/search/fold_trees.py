@@ -1,8 +1,7 @@
 """The K + 1 trees of a search as one batch, with what each fold's rows add up to in their nodes."""
 
-import functools
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -34,14 +33,15 @@ def grow_folds(
     sides: tuple[Side, ...],
     advance: Callable[[float], object],
     keep: bool,
-) -> Iterator[tuple[FoldTree, np.ndarray]]:
+) -> Generator[tuple[FoldTree, np.ndarray], None, None]:
     """The tree of all rows and then each fold's, with collapse alphas, grown as they are asked for.
 
     `keep` says that the caller will hold them all, so that there must be memory for that.
     """
     coded, recipe, folds = search.coded, search.recipe, search.folds
 
-    def row_counts(number: int) -> Array:
+    def row_counts(numbers: range, member: int) -> Array:
+        number = numbers[member]
         return coded.placement.is_row if number < 0 else folds.row_counts(number, "train")
 
     def tally(plan: Plan, side: Side, grown: list[FoldTree]) -> list[np.ndarray]:
@@ -74,17 +74,14 @@ def grow_folds(
             require_memory(each * folds.count, job, "Lower max_depth, or use fewer folds.")
         return [(fold, pruner.collapse_alphas(fold.tree)) for fold in grown]
 
-    def grow_batch(numbers: range) -> Iterator[tuple[FoldTree, np.ndarray]]:
-        has_repeats = folds.has_repeats and numbers[0] >= 0
-        batch = Batch([recipe.rules] * len(numbers), lambda i: row_counts(numbers[i]), has_repeats)
-        layout = plan_layout(coded, recipe.method, batch)
-        then = functools.partial(finish, layout.stages[0], numbers)
-        return grow(coded, recipe.method, batch, layout, advance, then)
-
     # Beside folds that repeat rows, the tree of all rows would be weighted, and round differently.
     everyone = range(-1, folds.count)
-    batches = [everyone[:1], everyone[1:]] if folds.has_repeats else [everyone]
-    return itertools.chain.from_iterable(map(grow_batch, batches))
+    for numbers in [everyone[:1], everyone[1:]] if folds.has_repeats else [everyone]:
+        rules, has_repeats = [recipe.rules] * len(numbers), folds.has_repeats and numbers[0] >= 0
+        batch = Batch(rules, partial(row_counts, numbers), has_repeats)
+        layout = plan_layout(coded, recipe.method, batch)
+        then = partial(finish, layout.stages[0], numbers)
+        yield from grow(coded, recipe.method, batch, layout, advance, then)
 
 
 def _holds_own_tally(search: Search) -> bool:

@@ -42,7 +42,7 @@ SIDES: tuple[Side, ...] = ("test", "train")
 
 class Folds:
     def __init__(self, cv: Any, X: Any, groups: Any, dataset: Dataset) -> None:
-        _, classes, y, weights, placement = dataset
+        classes, y, weights, placement = dataset[1:5]
         self._placement, self._splits, row_count = placement, [], placement.row_count
         own_count = placement.shares[-1].stop
         if groups is not None:

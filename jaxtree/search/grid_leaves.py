@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxtree.core.labelling import incurred_costs
-from jaxtree.core.passes.paths import leaf_intervals, path_sums
+from jaxtree.core.passes.paths import leaf_intervals, path_changes
 from jaxtree.core.tree import Tree
 from jaxtree.engine.subtrees import node_bucket, shrunk_values
 from jaxtree.kernels.blocks import bucket, padded
@@ -59,7 +59,7 @@ class GridLeaves(NamedTuple):
         entries = padded((self.start, self.stop, *by_entry), node_bucket(len(self.node)))
         with jax.enable_x64(True), jax.default_device(device):
             found = function(*entries, *shared, grid_size=bucket(self.grid_size, 256))
-        return np.asarray(found)[: self.grid_size]
+        return np.asarray(found)[: self.grid_size].cumsum(axis=0)
 
 
 def grid_leaves(tree: Tree, alphas: np.ndarray, bars: np.ndarray) -> GridLeaves:
@@ -92,7 +92,7 @@ def strength_pieces(tree: Tree, count: int) -> list[slice]:
 
 @program()
 def _sums(start: Array, stop: Array, amounts: Array, *, grid_size: int) -> Array:
-    return path_sums(start, stop, amounts, grid_size)
+    return path_changes(start, stop, amounts, grid_size)
 
 
 @program()
@@ -100,7 +100,7 @@ def _costs(
     start: Array, stop: Array, value: Array, tally: Array, blocks: Array, *, grid_size: int
 ) -> Array:
     def cost_block(matrices: Array) -> Array:
-        return path_sums(
+        return path_changes(
             start, stop, incurred_costs(value[:, None], tally[:, None], matrices), grid_size
         )
 

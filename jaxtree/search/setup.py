@@ -33,7 +33,7 @@ class Search(NamedTuple):
     scorers: dict[str, Scorer]  # the first one chooses
 
     def fitted(self, tree: Tree) -> Fitted:
-        return unpruned(self.coded, self.recipe, tree)
+        return unpruned(self.dataset, self.recipe, self.coded, tree)
 
 
 def set_up_search(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Search:

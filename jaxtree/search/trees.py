@@ -1,5 +1,6 @@
 """Choosing `ccp_alpha` by cross-validation, from one tree for each fold and one for all rows."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -44,13 +45,12 @@ class TreeSearch(FittedTree, GrowthParameters):
             pruner = Pruner.of(self, matrix)
             scorers = {(side, name): own for name, own in search.scorers.items() for side in SIDES}
             with progress_bar(f"Growing {count} trees", count) as bar:
-                trees = grow_folds(search, pruner, SIDES, bar.update, keep=self.shrinkage == "auto")
-                full, alphas = next(trees)
-                found = cross_validate(search, pruner, alphas, trees, scorers, [matrix])
-        name, scores = (
-            next(iter(search.scorers)),
-            {key: own[0] for key, own in found.scores.items()},
-        )
+                keep = self.shrinkage == "auto"
+                with closing(grow_folds(search, pruner, SIDES, bar.update, keep)) as trees:
+                    full, alphas = next(trees)
+                    found = cross_validate(search, pruner, alphas, trees, scorers, [matrix])
+        name = next(iter(search.scorers))
+        scores = {key: by_scenario[0] for key, by_scenario in found.scores.items()}
         index = int(choose(scores["test", name], found.grid, self.selection))
         results = cv_results("ccp_alpha", found.grid, scores) | {"n_leaves": found.leaf_counts}
         if self.shrinkage == "auto":

@@ -53,15 +53,25 @@ def cross_validate(
         fold, alphas = pruned
         leaves = shrunk_leaves(fold.tree, grid_leaves(fold.tree, alphas, bars), strengths)
 
+        def score_models(score: ModelScorer, matrix: np.ndarray | None) -> list[float]:
+            whole = search.fitted(fold.tree)._replace(cost_matrix=matrix)
+            last = max(top, alphas[0]) * ABOVE_THE_TOP or np.finfo(float).tiny
+            steps = np.where(sorted_grid < np.inf, sorted_grid, last)
+            keys = list(zip(pruner.leaf_counts(alphas, steps), strengths.tolist(), strict=True))
+            known: dict[tuple[int, float], float] = {}
+            for key, alpha in zip(keys, steps.tolist(), strict=True):
+                if key not in known:
+                    pruned = pruner.pruned(whole, alpha, alphas)
+                    known[key] = score(fitted_model(search.model, pruned, key[1]))
+            return [known[key] for key in keys]
+
         def score(side: Side, scorer: Scorer) -> np.ndarray:
             if isinstance(scorer, Summed):
                 return _summed_scores(scorer, leaves, fold.tallies[side], matrices)
             if isinstance(scorer, RowLoss):
                 return _mean_row_loss(search, scorer, fold, side, leaves)[None]
-            steps = np.where(sorted_grid < np.inf, sorted_grid, max(alphas[0], 0) * ABOVE_THE_TOP)
             bound = bound_scorer(search, scorer, fold.number, side)
-            path = _Subtrees(pruner, fold, alphas, steps, strengths)
-            return np.array([_score_models(search, bound, path, matrix) for matrix in matrices])
+            return np.array([score_models(bound, matrix) for matrix in matrices])
 
         return alphas[0], [score(side, scorer) for (side, _), scorer in scorers.items()]
 
@@ -73,14 +83,6 @@ def cross_validate(
     by_scorer = (np.stack(own, axis=-1)[:, place] for own in zip(*tables, strict=True))
     scores = dict(zip(scorers, by_scorer, strict=True))
     return Validation(grid, strengths[place], pruner.leaf_counts(full_alphas, grid), scores)
-
-
-class _Subtrees(NamedTuple):
-    pruner: Pruner
-    fold: FoldTree
-    alphas: np.ndarray
-    grid: np.ndarray
-    strengths: np.ndarray
 
 
 def _summed_scores(
@@ -124,18 +126,3 @@ def _mean_row_loss(
     everyone = gather(search.coded.placement.mesh, (own, total_weight))
     sums, total_weight = (np.sum(part, axis=0) for part in zip(*everyone, strict=True))
     return np.where(sums[:, 1] > 0, np.nan, -sums[:, 0] / total_weight)
-
-
-def _score_models(
-    search: Search, score: ModelScorer, path: _Subtrees, matrix: np.ndarray | None
-) -> list[float]:
-    pruner, fold, alphas, grid, strengths = path
-    keys = list(zip(pruner.leaf_counts(alphas, grid).tolist(), strengths.tolist(), strict=True))
-    known: dict[tuple[int, float], float] = {}
-    for key, alpha in zip(keys, grid.tolist(), strict=True):
-        if key not in known:
-            whole = search.fitted(fold.tree)._replace(cost_matrix=matrix)
-            known[key] = score(
-                fitted_model(search.model, pruner.pruned(whole, alpha, alphas), key[1])
-            )
-    return [known[key] for key in keys]

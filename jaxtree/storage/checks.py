@@ -59,9 +59,12 @@ def check_schema(schema: Schema) -> None:
     require(0 < len(set(schema.names)) == len(schema.names), "its columns lack distinct names")
 
 
-def check_classes(classes: Any, cost_matrix: Any) -> None:
+def check_classes(classes: Any, cost_matrix: Any, order: Any) -> None:
     check_array(classes, "classes", (), None)
     require(0 < len(set(classes.tolist())) == len(classes), "its classes are not distinct")
+    if order is not None:
+        check_array(order, "class_order", ("int64",), len(classes))
+        require(sorted(order) == list(range(len(classes))), "its classes' order is not one")
     if cost_matrix is not None:
         check_array(cost_matrix, "cost_matrix", ("float64",), len(classes), len(classes))
         require(np.isfinite(cost_matrix).all(), "a cost is not finite")

@@ -49,6 +49,7 @@ def take_apart(model: Any) -> Parts:
     parts |= _schema_parts(model.schema_)
     if is_classifier(model):
         parts |= {"classes": model.classes_, "cost_matrix": model.cost_matrix_}
+        parts["class_order"] = model.class_order_
     if isinstance(model, KNeighborsClassifier):
         rows, labels = model.training_rows_, model.training_labels_
         return parts | {"training_rows": rows, "training_labels": labels}
@@ -70,7 +71,8 @@ def put_together(parts: Parts) -> Any:
     output_count = 1
     if is_classifier(model):
         model.classes_, model.cost_matrix_ = parts["classes"], parts["cost_matrix"]
-        checks.check_classes(model.classes_, model.cost_matrix_)
+        model.class_order_ = parts.get("class_order")  # version 1 has none
+        checks.check_classes(model.classes_, model.cost_matrix_, model.class_order_)
         output_count = len(model.classes_)
     if isinstance(model, KNeighborsClassifier):
         rows, labels = parts["training_rows"], parts["training_labels"]

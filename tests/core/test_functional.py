@@ -10,6 +10,7 @@ from tests.tables import numeric_table
 
 
 @pytest.mark.parametrize(("max_bins", "max_depth"), [(None, None), (16, 3)])
+@pytest.mark.thorough
 def test_vmapped_trees_are_the_estimators(max_bins, max_depth):
     X, y = numeric_table(0, 200, 3, gaps=True, distinct=12)
     weights = np.random.default_rng(0).poisson(1, (3, 200)).astype(float)
@@ -89,6 +90,8 @@ def test_wrong_arguments_are_refused_by_name():
         (lambda: core.bin_features(X, 1), "max_bins"),
         (lambda: core.bin_features(X[0]), "table of rows and features"),
         (lambda: core.bin_features([["a"]]), "finite numbers"),
+        (lambda: core.bin_features([[2**60], [2**60 + 1]]), "past 2"),
+        (lambda: core.grow_tree(binned, y / 2, class_count=3), "whole class numbers"),
         (lambda: core.bin_like(binned, X[:, :2]), "2 features"),
         (lambda: core.grow_tree(binned, y, class_count=2), "y must hold numbers from 0 to 1"),
         (lambda: core.grow_tree(binned, y[1:]), "y has shape"),

@@ -114,3 +114,15 @@ def test_the_order_of_a_target_in_a_file_is_checked_too(tmp_path):
     pd.DataFrame({"x": [1, 2], "risk": risk}).to_parquet(path := tmp_path / "rows.parquet")
     with pytest.raises(ValueError, match="sorted order"):
         jt.DecisionTreeClassifier(costs=jt.Costs([[0, 1], [5, 0]])).fit(path, "risk")
+
+
+@pytest.mark.parametrize("kind", [jt.DecisionTreeClassifierCV, jt.KNeighborsClassifierCV])
+def test_a_fitted_or_saved_model_remembers_its_targets_order(kind, tmp_path):
+    X, y = numeric_table(0)
+    y = pd.Series(pd.Categorical.from_codes(y, ["low", "high", "unused"], ordered=True))
+    jt.save(fitted := kind().fit(X, y), tmp_path / "model")
+    for model in (fitted, jt.load(tmp_path / "model")):
+        with pytest.raises(ValueError, match=r"\['low', 'high'\].*\['high', 'low'\]"):
+            model.predict(X, costs=jt.Costs([[0, 1], [5, 0]]))
+        even = jt.Costs([[0, 1], [1, 0]], labels=["low", "high"])
+        np.testing.assert_array_equal(model.predict(X, costs=even), model.predict(X))

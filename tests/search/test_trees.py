@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 from sklearn.metrics import make_scorer
@@ -6,6 +8,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSpli
 import jaxtree as jt
 from tests.reference import assert_same_tree
 from tests.tables import mixed_table, numeric_table
+from tests.watching import watching
 
 GRID = [0.02, 0, 0.004, 1, 0.0015]
 
@@ -47,6 +50,7 @@ def assert_equals_grid_search(
         (0, ["neg_mean_squared_log_error", "neg_mean_poisson_deviance"]),
     ],
 )
+@pytest.mark.thorough_after(2)
 def test_every_scoring_with_gaps_levels_and_weights(class_count, scoring):
     X, y, weight = mixed_table(0, class_count=class_count)
     assert_equals_grid_search(X, y, 3, scoring, fit_options={"sample_weight": weight})
@@ -64,6 +68,7 @@ def test_every_scoring_with_gaps_levels_and_weights(class_count, scoring):
     ],
     ids=str,
 )
+@pytest.mark.thorough_after(2)
 def test_parameters_are_worked_out_for_each_fold(parameters):
     X, y = numeric_table(1, 299, class_count=3)
     assert_equals_grid_search(X, y == 0, 4, ["neg_brier_score", "accuracy"], **parameters)
@@ -173,3 +178,28 @@ def test_default_folds_treat_rows_of_weight_zero_as_dropped(groups):
     own_groups = None if groups is None else groups[kept]
     dropped = jt.DecisionTreeClassifierCV().fit(X[kept], y[kept], weight[kept], own_groups)
     np.testing.assert_equal(weighted.cv_results_, dropped.cv_results_)
+
+
+def test_an_error_in_scoring_stops_the_folds_that_are_still_to_grow():
+    def fail(*_):
+        raise ZeroDivisionError
+
+    search = jt.DecisionTreeClassifierCV(cv=100, scoring=fail)
+    with watching() as seen, pytest.raises(ZeroDivisionError) as kept:
+        search.fit(*numeric_table(0))
+    count = len(seen.calls)
+    time.sleep(0.2)
+    assert len(seen.calls) == count and kept.traceback
+
+
+def test_the_last_default_alpha_leaves_roots_even_where_splits_gain_nothing():
+    X = np.array([[0, 0, 0, 0], [0, 1, 0, 0], [1, 0, 0, 0], [1, 1, 0, 0]] * 3 + [[0, 0, 0, 0]])
+    folds = [
+        (np.arange(12), np.array([12])),
+        (np.arange(1, 13), np.array([0])),
+        (np.arange(3), np.array([3])),
+    ]
+    search = jt.DecisionTreeClassifierCV(
+        cv=folds, max_depth=1, scoring=lambda model, *_: -model.get_n_leaves()
+    )
+    assert search.fit(X, X[:, 0] ^ X[:, 1]).cv_results_["mean_test_score"][-1] == -1

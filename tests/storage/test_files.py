@@ -80,6 +80,7 @@ def assert_same(actual, expected):
     ],
     ids=lambda value: type(value).__name__,
 )
+@pytest.mark.thorough_after(2)
 def test_a_loaded_model_is_the_saved_one(reload, model, X, y):
     loaded = reload(model.fit(X, y))
     assert_same(loaded, model)
@@ -93,6 +94,7 @@ def test_a_loaded_tree_prunes_as_the_original(reload):
     assert_same(reload(model).prune(0.01), model.prune(0.01))
 
 
+@pytest.mark.thorough
 def test_a_tree_thousands_of_levels_deep(reload):
     X, y = np.arange(2000.0)[:, None], np.arange(2000) % 2
     loaded = reload(jt.DecisionTreeClassifier().fit(X, y))

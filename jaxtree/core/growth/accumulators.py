@@ -118,10 +118,8 @@ def add_rows(
     sums, fixed = rows.for_each_block(add, (own.sums, fixed))
     if row_axis is not None:
         sums = earlier.sums + lax.psum(sums, row_axis)
-    label, weight = (
-        None if scales_targets else targets.y,
-        fixed.weight if is_real else targets.weight,
-    )
+    label = None if scales_targets else targets.y
+    weight = fixed.weight if is_real else targets.weight
     return own._replace(sums=sums), Addends(label, weight, fixed.target)
 
 

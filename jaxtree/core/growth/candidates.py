@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Int64, UInt32
 
-from jaxtree.kernels.blocks import positions, put, take
+from jaxtree.kernels.blocks import AnyArray, positions, put, take
 from jaxtree.kernels.ordering import magnitude_bits
 from jaxtree.kernels.segments import identity
 
@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
     high: Array  # the lowest code that goes right, among the node's own rows
 
     @property
-    def gaps_go_left(self) -> Array:
+    def gaps_go_left(self) -> AnyArray:
         return self.merit & 1 == 1
 
     def packed(self) -> Int64[Array, "... 4"]:
@@ -52,8 +52,9 @@ class Leader(NamedTuple):
 Ranked = TypeVar("Ranked", Candidate, Leader)
 
 
-def unpacked(table: Array) -> Candidate:
-    return Candidate(table[..., 0], *(table[..., field].astype(np.int32) for field in (1, 2, 3)))
+def unpacked(table: AnyArray) -> Candidate:
+    others = (table[..., field].astype(np.int32) for field in (1, 2, 3))
+    return Candidate._make((table[..., 0], *others))
 
 
 def candidates_at(table: Array, index: Array) -> Candidate:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Integer
 
@@ -15,7 +16,7 @@ from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import RowBlock, Rows
 from jaxtree.core.routing import code_cell, goes_right
 from jaxtree.core.tree import NO_NODE
-from jaxtree.kernels.blocks import most_in_batch, positions, put, take
+from jaxtree.kernels.blocks import AnyArray, most_in_batch, positions, put, take
 
 
 class Growth(NamedTuple):
@@ -47,7 +48,7 @@ def plant(plan: Plan, problem: Problem, is_included: Bool[Array, " rows"]) -> Gr
     )
 
 
-def has_room(plan: Plan, max_depth: Array | int, level: Level) -> Array:
+def has_room(plan: Plan, max_depth: AnyArray | int, level: Level) -> AnyArray | np.bool_:
     """Whether the plan's stage can grow this level. For NumPy or JAX."""
     width, stage = level.stop - level.start, plan.stage
     is_ample = stage.node_capacity >= 2 * plan.row_capacity - 1

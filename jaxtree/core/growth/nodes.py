@@ -282,11 +282,8 @@ def as_top_splits(tree: Tree, capacity: int) -> TopSplits:
     """The splits of a NumPy tree with coded thresholds. Each must leave rows on both sides."""
     merit, low = 2 + tree.missing_go_to_left, tree.threshold.clip(GAP, LAST_CODE)
     packed = np.stack([merit, tree.feature, low, next_codes(tree)], axis=-1).astype(np.int64)
-    left, cuts = (
-        padded(tree.children_left, capacity, NO_NODE),
-        padded((packed, tree.level_set), capacity),
-    )
-    return TopSplits(left, *cuts)
+    cuts = padded((packed, tree.level_set), capacity)
+    return TopSplits(padded(tree.children_left, capacity, NO_NODE), *cuts)
 
 
 def _put_block(plan: Plan, arrays: State, first: Array, block: State) -> State:

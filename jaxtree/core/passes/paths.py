@@ -1,4 +1,4 @@
-"""CutSide over the leaves of every pruned subtree at once.
+"""Sums over the leaves of every pruned subtree at once.
 
 A node is a leaf for one interval of a sorted grid of alphas. Adding its amount where that interval
 starts, and subtracting it where it stops, leaves only a cumulative sum to do.
@@ -6,7 +6,7 @@ starts, and subtracting it where it stops, leaves only a cumulative sum to do.
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float64, Int32
 
 from jaxtree.kernels.blocks import AnyArray
@@ -21,17 +21,15 @@ def leaf_intervals(parent: AnyArray, alphas: Values, bars: Values) -> tuple[Valu
     return start, xp.where(parent >= 0, start[parent], at_the_top)
 
 
-def path_sums(
+def path_changes(
     start: Int32[Array, " nodes"],
     stop: Int32[Array, " nodes"],
     amounts: Float64[Array, "nodes ..."],
     grid_size: int,
 ) -> Float64[Array, "grid ..."]:
-    """Alphas that give the same subtree get exactly the same sums."""
+    """Add these up in order, and alphas that give the same subtree get exactly the same sums."""
     is_ever_leaf = start < stop
     changes = jnp.zeros((grid_size, *amounts.shape[1:]), amounts.dtype)
     changes = changes.at[jnp.where(is_ever_leaf, start, grid_size)].add(amounts, mode="drop")
     changes = changes.at[jnp.where(is_ever_leaf, stop, grid_size)].subtract(amounts, mode="drop")
-    return lax.scan(
-        lambda total, change: (total + change,) * 2, jnp.zeros_like(changes[0]), changes
-    )[1]
+    return changes

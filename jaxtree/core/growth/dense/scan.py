@@ -121,11 +121,8 @@ def _sum_cells(
         if label is not None:
             per_slot = plan.criterion.channel_count
             keys = jnp.minimum(keys * per_slot + label.astype(jnp.int32), slots * per_slot)
-        used_keys, used_rows = (
-            by_slot.used_keys * per_slot * is_needed,
-            by_slot.used_rows * is_needed,
-        )
-        rows = KeyedRows(keys, addend, slots * per_slot, used_keys, used_rows)
+        used_keys = by_slot.used_keys * per_slot * is_needed
+        rows = KeyedRows(keys, addend, slots * per_slot, used_keys, by_slot.used_rows * is_needed)
         table = plan.tuning.histogram(
             codes, group if len(group) < len(codes) else None, rows, code_count
         )

@@ -58,7 +58,7 @@ def grow_subtracting_level(
     plan: Plan, problem: Problem, growth: Growth, parents: Parents
 ) -> tuple[Growth, Parents]:
     nodes, level, _ = growth
-    node = level.stop - 1 - positions(0, plan.stage.slots)
+    node = _counted_back(level.stop, positions(0, plan.stage.slots))
     is_open = (node >= level.start) & (take(nodes.measured.slot, node) >= 0)
     places, running = _count_level(plan, problem, growth, parents, is_open)
 
@@ -86,15 +86,19 @@ def _count_level(
     """Each row's place in the level, and the level's histograms."""
     (nodes, level, _), codes = growth, problem.columns.codes
     width, classes, here = len(is_open), plan.criterion.channel_count, positions(0, len(is_open))
-    size, key_count = take(nodes.measured.rows, level.stop - 1 - here), width // 2 * classes
-    is_smaller = 2 * size + (here & 1) <= 2 * of_sibling(size)
-    is_counted = jnp.where(level.depth == 0, here == 0, is_smaller)
+    size, key_count = (
+        take(nodes.measured.rows, _counted_back(level.stop, here)),
+        width // 2 * classes,
+    )
+    is_counted = 2 * size + (here & 1) <= 2 * of_sibling(size)  # the root reads as its own twin
     is_needed = is_counted & (is_open | of_sibling(is_open))
     first_key = lax.optimization_barrier(jnp.where(is_needed, (here >> 1) * classes, key_count))
 
     node = _nodes_of_rows(problem, growth, parents)
     # Without the barrier, XLA would route a row again for each column that counts it.
-    place = lax.optimization_barrier(_narrowed(level.stop - 1 - node, width + 1, node >= 0))
+    place = lax.optimization_barrier(
+        _narrowed(_counted_back(level.stop, node), width + 1, node >= 0)
+    )
     key = take(first_key, place.astype(jnp.int32)) + problem.targets.y.astype(jnp.int32)
     keys = jnp.where(place < width, jnp.minimum(key, key_count), key_count)
     used_keys = (level.stop - level.start + 1) // 2 * classes
@@ -106,17 +110,17 @@ def _count_level(
         len(codes), -1, classes, plan.code_count
     )
     counted = jnp.repeat(counted, 2, axis=1)
-    parent = take(nodes.inherited.parent, level.stop - 1 - here)
-    parent = level.start - 1 - parent
+    parent = take(nodes.inherited.parent, _counted_back(level.stop, here))
+    parent = _counted_back(level.start, parent)
     rest = jnp.take(parents, parent, axis=1, mode="clip") - counted
     return place, jnp.where(first_key[:, None, None] < key_count, counted, rest)
 
 
 def _nodes_of_rows(problem: Problem, growth: Growth, parents: Parents) -> Array:
     nodes, level, place = growth
-    parent = jnp.where(place < parents.shape[1], jnp.maximum(level.start - 1 - place, 0), NO_NODE)
+    parent = _counted_back(level.start, place.astype(jnp.int32))
     child = child_of_rows(nodes, parent, problem.columns.codes, positions(0, len(place)))
-    node = jnp.where(level.depth == 0, parent, child)
+    node = jnp.where(place < parents.shape[1], jnp.where(parent < 0, 0, child), NO_NODE)
     return jnp.where((node >= level.start) & (node < level.stop), node, NO_NODE)
 
 
@@ -132,6 +136,11 @@ def _with_children_counted(nodes: Nodes, node: Array, running: Array) -> Nodes:
     children = children_of(jnp.where(node >= 0, take(nodes.left, node), NO_NODE))
     sums = put(nodes.accumulators.sums, children, sides)
     return nodes._replace(accumulators=nodes.accumulators._replace(sums=sums))
+
+
+def _counted_back(stop: Array, place: Array) -> Array:
+    """The node at a place, and the place of a node. `stop - 1` would take a kernel of its own."""
+    return stop + ~place
 
 
 def _in_each_cell(running: Array) -> Array:

@@ -176,7 +176,7 @@ def _search_sets(
 def _sums_so_far(
     plan: Plan, addends: Addends, entries: Array, offset: Array, carried: Carried, has_gaps: bool
 ) -> tuple[CutSide, CutSide | None, Carried]:
-    """CutSide over each node's entries up to each position, and over the gaps among them."""
+    """Sums over each node's entries up to each position, and over the gaps among them."""
     own = take(addends, entry_row(entries))
     values = own.weight, plan.criterion.parts(own)
     of_gaps = None
