@@ -14,7 +14,8 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the peers nee
 import jax
 
 from benchmarks import gpu_jobs, growth_jobs, metric_jobs, scale_jobs, search_jobs
-from benchmarks.measuring import measure
+from benchmarks.ledger.figures import best_figures
+from benchmarks.measuring import Job, measure
 
 HEADER = (
     "| Job | First call | Warm | Peak memory | Peers, warm | Ratio | Missed |\n" + "|---" * 7 + "|"
@@ -53,26 +54,35 @@ def main() -> int:
         print("\n".join(job.name for job in jobs))
         return 0
 
-    has_gpu, has_missed = jax.default_backend() == "gpu", False
+    if not arguments.pattern and jax.default_backend() != "gpu":
+        jobs = [job for job in jobs if job.needs == "cpu"]
+    if not jobs:
+        sys.exit(f"No job matches {arguments.pattern!r}. See them with --list.")
+    if any(job.needs == "gpu" for job in jobs) and (problem := gpu_jobs.what_is_missing()):
+        sys.exit(problem)
+    has_missed = False
     print(
         f"JAX {jax.__version__}, {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n\n{HEADER}"
     )
-    for job in (job for job in jobs if has_gpu or job.needs == "cpu"):
+    for job in jobs:
         command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--measure", job.name]
         environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if job.needs == "cpu" else {})
         run = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment)
         found = None if run.returncode else json.loads(run.stdout.splitlines()[-1])
         has_missed |= found is None or bool(found["misses"])
-        print(f"| {job.name} | {'failed' if found is None else _cells(found)} |", flush=True)
+        print(f"| {job.name} | {'failed' if found is None else _cells(job, found)} |", flush=True)
     return int(has_missed)
 
 
-def _cells(found: dict[str, Any]) -> str:
+def _cells(job: Job, found: dict[str, Any]) -> str:
     peers = dict(sorted(found["peers"].items(), key=lambda peer: peer[1]))
     ratio = (
         f"{min(peers.values()) / found['warm']:.2f}".rstrip("0").rstrip(".") + "x" if peers else ""
     )
     cells = [_time(found["first"]), _time(found["warm"]), f"{found['peak'] / 1e6:,.0f} MB"]
+    for card, ledger in best_figures().items():
+        if job.ledger and card in jax.devices()[0].device_kind:
+            cells[1] += f" (ledger's estimate: {_time(ledger[job.ledger]['estimated ms'] / 1000)})"
     cells += [", ".join(f"{name} {_time(seconds)}" for name, seconds in peers.items()), ratio]
     return " | ".join([*cells, "; ".join(found["misses"])])
 

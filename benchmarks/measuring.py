@@ -37,6 +37,7 @@ class Job:
     most_first_seconds: float | None = None
     most_seconds: float | None = None
     needs: str | None = None  # "cpu" or "gpu"
+    ledger: str | None = None  # the same job's name there
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""What the public calls would launch, wait for and move on a GPU, found without one."""
