@@ -1,6 +1,8 @@
+import collections
 import contextlib
 import dataclasses
 import os
+import platform
 
 import jax
 import pytest
@@ -9,6 +11,27 @@ from jaxtree.kernels.tuning import ACCELERATOR, tuned, tuning_for
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test workers share a GPU
 jax.config.update("jax_num_cpu_devices", 4)
+
+
+def pytest_configure(config):
+    """Most of the suite's time is compiling, so its workers and child processes share code."""
+    settings = {
+        "jax_compilation_cache_dir": str(config.cache.mkdir(f"compiled-{platform.node()}")),
+        "jax_persistent_cache_min_compile_time_secs": 0.05,
+    }
+    for name, value in settings.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = collections.Counter()
+    for item in items:
+        if marker := item.get_closest_marker("thorough_after"):
+            seen[item.function] += 1
+            if seen[item.function] > marker.args[0]:
+                item.add_marker("thorough")
 
 
 @pytest.fixture

@@ -43,7 +43,10 @@ def test_a_warning_takes_one_line(monkeypatch, capsys):
     assert capsys.readouterr().err == "jaxtree: Odd.\n"
 
 
-def test_the_cache_is_on_for_the_command_only(run, monkeypatch, tmp_path):
+def test_the_cache_is_on_for_the_command_only(run, monkeypatch, tmp_path, request):
+    shared = jax.config.jax_compilation_cache_dir
+    request.addfinalizer(lambda: jax.config.update("jax_compilation_cache_dir", shared))
+    jax.config.update("jax_compilation_cache_dir", None)
     before, cache = dict(jax.config.values), tmp_path / "cache" / "jaxtree"
     monkeypatch.setitem(main.COMMANDS, "demo", lambda _: jax.jit(lambda x: x * 3 + 11)(1.0))
     run("demo")

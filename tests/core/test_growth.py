@@ -28,6 +28,7 @@ def tree_for(class_count, **parameters):
         ("poisson", 0, False, True),
     ],
 )
+@pytest.mark.thorough_after(8)
 def test_tree_is_the_plain_recursive_one(use_scan, scan, criterion, class_count, gaps, weighted):
     use_scan(scan)
     costs = COSTS if criterion == "error" and weighted else None
@@ -52,6 +53,7 @@ def test_tree_is_the_plain_recursive_one(use_scan, scan, criterion, class_count,
         (2, {"splitter": "random", "random_state": 0}),
     ],
 )
+@pytest.mark.thorough_after(1)
 def test_every_scan_and_back_end_grows_the_same_tree(
     use_scan, act_as_accelerator, class_count, options
 ):
@@ -84,6 +86,7 @@ def test_an_impure_node_splits_at_zero_gain():
 
 @pytest.mark.parametrize("scan", ["sorted", "dense"])
 @pytest.mark.parametrize("class_count", [0, 2, 4])
+@pytest.mark.thorough_after(2)
 def test_level_sets_are_the_best_of_all_subsets(use_scan, scan, class_count):
     use_scan(scan)
     criterion = "gini" if class_count else "squared_error"
@@ -153,6 +156,7 @@ def test_constrained_predictions_are_monotonic(shrinkage):
 
 
 @pytest.mark.parametrize("class_count", [0, 2])
+@pytest.mark.thorough
 def test_blocks_and_few_valued_columns_on_a_larger_table(act_as_accelerator, class_count):
     X, y = numeric_table(0, 20_000, class_count, gaps=True)
     flags = np.where(np.isnan(X), np.nan, X > 0.3)

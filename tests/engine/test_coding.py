@@ -15,6 +15,7 @@ def small_sample(monkeypatch):
 
 
 @pytest.mark.parametrize("accelerator", [False, True])
+@pytest.mark.thorough_after(1)
 def test_few_values_lose_nothing_even_those_the_sample_missed(
     small_sample, act_as_accelerator, accelerator
 ):
@@ -29,6 +30,7 @@ def test_few_values_lose_nothing_even_those_the_sample_missed(
 
 
 @pytest.mark.parametrize("max_bins", [2, 9, 300])
+@pytest.mark.thorough_after(1)
 def test_thresholds_send_the_training_rows_where_their_codes_went(small_sample, max_bins):
     X, y = numeric_table(0, 4000, gaps=True)
     X[:, 1] = np.where(np.arange(4000) % 200, 0, X[:, 1])  # few values in the sample, many in all
@@ -38,6 +40,7 @@ def test_thresholds_send_the_training_rows_where_their_codes_went(small_sample, 
     np.testing.assert_array_equal(counts[tree.is_leaf], tree.n_node_samples[tree.is_leaf])
 
 
+@pytest.mark.thorough
 def test_a_jax_table_stays_on_an_accelerator(act_as_accelerator, monkeypatch):
     X, y = numeric_table(0, 4000, gaps=True)
     expected = [
@@ -63,6 +66,7 @@ def test_a_very_common_value_leaves_the_bins_to_the_others():
     assert 45 <= len(sizes) <= 50 and sizes.max() == 9500 and np.sort(sizes)[-2] < 25
 
 
+@pytest.mark.thorough
 def test_auto_is_exact_up_to_100_000_rows(tmp_path):
     X = np.lib.format.open_memmap(tmp_path / "table.npy", "w+", np.float32, (100_001, 1))
     X[:, 0] = np.arange(100_001)

@@ -24,7 +24,8 @@ def test_a_job_that_cannot_fit_is_refused_with_the_bytes_and_the_fix(monkeypatch
     assert not seen.calls
 
 
-@pytest.mark.parametrize("device_count", [1, pytest.param(3, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("device_count", [1, 3])
+@pytest.mark.thorough
 def test_sorting_afresh_gives_the_same_tree(tune, device_count):
     X, y, weight = mixed_table(0, 1001)
     expected = jt.DecisionTreeClassifier(max_depth=12).fit(X, y, weight)

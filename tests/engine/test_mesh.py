@@ -16,6 +16,7 @@ def mesh_of(count):
 
 @pytest.mark.parametrize("max_bins", [None, 16])
 @pytest.mark.parametrize("device_count", [3, 4])
+@pytest.mark.thorough
 def test_the_tree_the_scores_and_the_sweep_are_identical(device_count, max_bins):
     X, y, weight = mixed_table(0, 1001)
     X["a"] += np.random.default_rng(0).random(1001)
@@ -37,6 +38,7 @@ def test_the_tree_the_scores_and_the_sweep_are_identical(device_count, max_bins)
     assert_same_tree(*full)
 
 
+@pytest.mark.thorough
 def test_regression_with_random_and_constrained_splits():
     X, y, weight = mixed_table(1, 1001, 0)
     options = {
@@ -56,6 +58,7 @@ def test_regression_with_random_and_constrained_splits():
 
 
 @pytest.mark.parametrize(("accelerator", "max_bins"), [(False, 255), (True, 255), (True, None)])
+@pytest.mark.thorough_after(1)
 def test_sharded_input_is_used_where_it_lies(act_as_accelerator, accelerator, max_bins):
     X, y = numeric_table(0, 1000, gaps=True)
     expected = jt.DecisionTreeClassifier(max_bins=max_bins, class_weight="balanced").fit(X, y)

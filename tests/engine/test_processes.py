@@ -56,6 +56,7 @@ def work(process, port, folder):
         models(mesh)[0].fit(X, y, weight)
 
 
+@pytest.mark.thorough
 def test_two_processes_grow_the_one_process_tree_and_fail_together(tmp_path, monkeypatch):
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))

@@ -63,6 +63,7 @@ def test_gaps():
     check("DecisionTreeRegressor", 0, {}, gaps=True)
 
 
+@pytest.mark.thorough
 def test_a_leaf_budget_that_stops_growth_early():
     check("DecisionTreeRegressor", 0, {"max_leaf_nodes": 40}, rows=8000)
 

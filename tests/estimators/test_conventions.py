@@ -29,6 +29,7 @@ from tests.tables import boston, mixed_table, numeric_table
         jt.KNeighborsClassifierCV(),
     ]
 )
+@pytest.mark.thorough
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -36,6 +37,7 @@ def test_scikit_learns_checks(estimator, check):
 @pytest.mark.parametrize(
     "tree", [jt.DecisionTreeClassifier(max_depth=3), jt.DecisionTreeClassifierCV(cv=3)]
 )
+@pytest.mark.thorough_after(1)
 def test_trees_work_inside_other_estimators(tree):
     X, y = numeric_table(0)
     y = (X[:, 0] > 0) ^ (np.arange(len(y)) % 10 == 0)
@@ -80,6 +82,7 @@ def test_more_rows_or_other_parameters_compile_nothing(caplog):
     assert caplog.records
 
 
+@pytest.mark.thorough
 def test_importing_loads_no_heavy_optional_library():
     program = "import sys, jaxtree; print({'matplotlib', 'duckdb', 'optax'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -81,6 +81,7 @@ def test_one_huge_target_does_not_flatten_the_others(outlier):
     )
 
 
+@pytest.mark.thorough
 def test_counts_are_exact_past_2_to_the_24():
     X = np.zeros((2**24 + 4, 1), np.uint8)
     X[-1] = 1
@@ -132,6 +133,7 @@ def test_a_level_that_the_node_never_saw_follows_the_heavier_child():
     ("rows", "weight"),
     [(30, None), (200, 10), pytest.param(2_000_000, None, marks=pytest.mark.thorough)],
 )
+@pytest.mark.thorough_after(1)
 def test_an_identifier_neither_takes_over_nor_is_saved(rows, weight, tmp_path):
     X, y = numeric_table(0, rows)
     X = pd.DataFrame({"name": [f"person {row}" for row in range(rows)], "x": X[:, 0]})
@@ -171,6 +173,7 @@ def shops(level_count, rows, seed=0):
         ),
     ],
 )
+@pytest.mark.thorough_after(1)
 def test_a_deciding_column_does_as_well_as_its_one_hot_form(level_count, rows, class_count):
     X, codes, random = shops(level_count, rows)
     y, one_hot = random.integers(class_count, size=level_count)[codes], pd.get_dummies(X["shop"])
@@ -198,6 +201,7 @@ def test_a_table_of_counts_is_learnt():
 
 
 @pytest.mark.parametrize("rows_a_level", [1, 2])
+@pytest.mark.thorough_after(1)
 def test_rare_levels_are_kept_apart_from_gaps(rows_a_level):
     X = pd.DataFrame({"x": [f"rare {row // rows_a_level}" for row in range(90)] + [None] * 10})
     y = X["x"].isna().tolist()
@@ -206,6 +210,7 @@ def test_rare_levels_are_kept_apart_from_gaps(rows_a_level):
 
 @pytest.mark.parametrize("max_bins", [None, 255])
 @pytest.mark.parametrize("monotonic_cst", [None, {"grade": 1}])
+@pytest.mark.thorough_after(1)
 def test_an_ordered_category_is_cut_like_its_ranks(max_bins, monotonic_cst):
     random = np.random.default_rng(0)
     ranks, grades = random.choice([0, 1, 2, 5, 6], 200), list("gbdfeac")
@@ -222,6 +227,7 @@ def test_an_ordered_category_is_cut_like_its_ranks(max_bins, monotonic_cst):
     np.testing.assert_allclose(ours.predict_proba(pd.DataFrame({"grade": grades})), expected)
 
 
+@pytest.mark.thorough
 def test_one_split_finds_40_levels_among_2000():
     random = np.random.default_rng(0)
     codes, chosen = random.integers(2000, size=1_000_000), random.choice(2000, 40, replace=False)
@@ -234,6 +240,7 @@ def test_one_split_finds_40_levels_among_2000():
 
 
 @pytest.mark.parametrize("class_count", [0, 3])
+@pytest.mark.thorough
 def test_whole_weights_equal_repeated_rows_and_zero_equals_dropped(class_count):
     X, y, _ = mixed_table(0, class_count=class_count)
     weight = np.random.default_rng(0).integers(4, size=len(y))
@@ -246,6 +253,7 @@ def test_whole_weights_equal_repeated_rows_and_zero_equals_dropped(class_count):
 
 @pytest.mark.parametrize("model", [jt.DecisionTreeClassifier, jt.DecisionTreeRegressor])
 @pytest.mark.parametrize("lightest", [-9, -320])
+@pytest.mark.thorough_after(1)
 def test_no_row_is_too_light_to_count(model, lightest):
     X, y = numeric_table(0)
     weight = 10 ** np.random.default_rng(0).uniform(lightest, 9, len(y))
@@ -287,6 +295,7 @@ def test_a_tree_thousands_of_levels_deep(tmp_path):
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "gini", "entropy"])
+@pytest.mark.thorough
 def test_an_identifier_that_repeats_wins_only_where_it_matters(criterion):
     random = np.random.default_rng(0)
     X = pd.DataFrame(

@@ -19,6 +19,7 @@ import jaxtree as jt
         jt.DecisionTreeRegressor(monotonic_cst={"a": 1}),
     ],
 )
+@pytest.mark.thorough_after(1)
 def test_the_export_predicts_the_same_with_gaps(model):
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(600, 3)), columns=list("abc"))
@@ -63,6 +64,7 @@ def test_present_against_missing():
     assert exported.predict(X).tolist() == list("aabb")
 
 
+@pytest.mark.thorough
 def test_onnx_runs_the_export():
     skl2onnx, onnxruntime = map(pytest.importorskip, ("skl2onnx", "onnxruntime"))
     X, y = load_wine(return_X_y=True)

@@ -65,6 +65,7 @@ def messy_table(seed, levels, gap_share):
 
 @each_engine
 @pytest.mark.parametrize("gaps_in_training", [0, 0.2])
+@pytest.mark.thorough_after(1)
 def test_a_messy_table_with_gaps_and_new_levels(engine, gaps_in_training):
     levels = ["O'Brien", "'); DROP TABLE t; --", "<b>", "=1+1", "two\nlines", "back\\", "", "é"]
     train, new = messy_table(0, levels, gaps_in_training), messy_table(1, [*levels, "new"], 0.2)

@@ -91,6 +91,7 @@ def test_levels_that_were_not_learnt_read_as_the_rest(labels, expected):
     assert dict(zip(lines[::2], lines[1::2], strict=True)) == expected
 
 
+@pytest.mark.thorough
 def test_a_long_set_of_levels_is_cut_short_unless_asked_for():
     codes = np.repeat(np.arange(100), 10)
     X = pd.DataFrame({"x": [f"shop {code}" for code in codes]})

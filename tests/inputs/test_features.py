@@ -175,6 +175,7 @@ def test_awkward_columns_keep_their_two_values_apart(table):
 
 
 @pytest.mark.parametrize("empty", [None, np.nan])
+@pytest.mark.thorough
 def test_a_column_that_was_empty_may_hold_anything_later(empty):
     X = pd.DataFrame({"x": [1, 2], "note": empty})
     model = jt.DecisionTreeClassifier().fit(X, [0, 1])

@@ -68,6 +68,7 @@ def make_rows(kind, count, feature_count=5):
         "constant",
     ],
 )
+@pytest.mark.thorough_after(11)
 def test_hard_data_matches_brute_force(kind, tuning):
     rows = make_rows(kind, 5060)
     train, queries = rows[:5000], rows[4980:]
@@ -79,6 +80,7 @@ def test_hard_data_matches_brute_force(kind, tuning):
     ("row_count", "feature_count", "k"),
     [(1, 1, 1), (7, 1, 7), (512, 2, 512), (1500, 70, 3), (3000, 3, 100)],
 )
+@pytest.mark.thorough_after(3)
 def test_any_shape_matches_brute_force(kind, row_count, feature_count, k):
     rows = make_rows(kind, row_count + 9, feature_count).astype(np.float32)
     train, queries = rows[:row_count], rows[row_count:]

@@ -44,6 +44,7 @@ def test_threads_share_a_full_store():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.thorough
 def test_code_that_was_let_go_frees_its_memory_maps():
     def maps_after(lengths):
         for length in lengths:
@@ -83,6 +84,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.thorough
 def test_a_forked_child_is_told_to_spawn():
     run = subprocess.run(
         [sys.executable, "-c", FORKING], capture_output=True, text=True, check=True

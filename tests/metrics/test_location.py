@@ -17,6 +17,7 @@ from jaxtree.kernels import totals
 
 
 @pytest.mark.parametrize("axis_type", ["Auto", "Explicit"])
+@pytest.mark.thorough
 def test_sharded_rows_give_the_results_of_numpy_rows(axis_type):
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3"}
     command = [sys.executable, __file__, axis_type]

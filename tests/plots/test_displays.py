@@ -55,6 +55,7 @@ def test_a_sweep_shows_a_sample_with_its_best_scenario(table):
     assert f"in {(savings > 0).sum()} of them" in words(page)
 
 
+@pytest.mark.thorough
 def test_displays_and_exports_load_neither_matplotlib_nor_duckdb():
     program = (
         "import sys, jaxtree as jt\n"
