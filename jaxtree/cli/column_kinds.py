@@ -5,8 +5,9 @@ from typing import Literal
 
 import pyarrow as pa
 
-from jaxtree.cli.spellings import as_digits, as_moments, as_number, literal, matches
+from jaxtree.cli.spellings import as_digits, as_moments, as_number, matches
 from jaxtree.cli.table_file import TableFile
+from jaxtree.export.sql_terms import literal
 from jaxtree.inputs.schema import FEWEST_MISREAD_VALUES
 
 # An "integer" with fractions is read as a number, and a "date" with times as a datetime, so nothing

@@ -9,9 +9,9 @@ from jaxtree.cli import holdout, summary
 from jaxtree.cli.destinations import check_destinations
 from jaxtree.cli.messages import say
 from jaxtree.cli.outcome import solve
-from jaxtree.cli.problem import Problem, read_problem
 from jaxtree.cli.report import write_report
 from jaxtree.cli.target import Target, check_target_flags
+from jaxtree.cli.task import Task, read_task
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.labels import encode_labels
 from jaxtree.storage import save
@@ -23,7 +23,7 @@ def run_fit(arguments: Namespace) -> None:
     check_target_flags(arguments)
     outputs = {"--save": arguments.save, "--report": arguments.report}
     check_destinations(outputs, {"the table": arguments.table})
-    _run(read_problem(arguments), arguments, arguments.max_depth)
+    _run(read_task(arguments), arguments, arguments.max_depth)
 
 
 def run_demo(arguments: Namespace) -> None:
@@ -42,12 +42,12 @@ def run_demo(arguments: Namespace) -> None:
         "The positive class is 'malignant', and the costs are made up for this demo.",
     ]
     held = holdout.at_random(features.num_rows, target.codes)
-    _run(Problem("the breast-cancer table", features, target, held, notes), arguments, None)
+    _run(Task("the breast-cancer table", features, target, held, notes), arguments, None)
 
 
-def _run(problem: Problem, arguments: Namespace, max_depth: int | None) -> None:
-    say("\n".join(summary.setting(problem)))
-    outcome = solve(problem, max_depth)
+def _run(task: Task, arguments: Namespace, max_depth: int | None) -> None:
+    say("\n".join(summary.setting(task)))
+    outcome = solve(task, max_depth)
     say(f"\n{summary.choice(outcome)}\n\n{summary.rules(outcome, MOST_ENDS_PRINTED)}")
     for table in summary.confusion(outcome), summary.comparison(outcome):
         if table is not None:

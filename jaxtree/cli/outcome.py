@@ -1,4 +1,4 @@
-"""A problem's search, and how its tree does on the held-out rows."""
+"""A task's search, and how its tree does on the held-out rows."""
 
 from typing import Any, NamedTuple
 
@@ -7,13 +7,13 @@ import pandas as pd
 import pyarrow as pa
 
 from jaxtree import metrics
-from jaxtree.cli.problem import Problem
+from jaxtree.cli.task import Task
 from jaxtree.decisions.comparison import compare
 from jaxtree.search.trees import DecisionTreeClassifierCV, DecisionTreeRegressorCV
 
 
 class Outcome(NamedTuple):
-    problem: Problem
+    task: Task
     search: Any
     features: pa.Table  # of the held-out rows, as are the next two
     actual: np.ndarray
@@ -21,11 +21,11 @@ class Outcome(NamedTuple):
     comparison: pd.DataFrame  # the tree, then the constant rules
 
 
-def solve(problem: Problem, max_depth: int | None = None) -> Outcome:
-    target, holdout = problem.target, problem.holdout
+def solve(task: Task, max_depth: int | None = None) -> Outcome:
+    target, holdout = task.target, task.holdout
     settings: dict[str, Any] = {"cv": holdout.cv, "max_depth": max_depth}
-    if problem.categorical:
-        settings["categorical_features"] = list(problem.categorical)
+    if task.categorical:
+        settings["categorical_features"] = list(task.categorical)
     if target.costs is not None:
         settings["costs"] = target.costs
     kind: Any = DecisionTreeRegressorCV if target.classes is None else DecisionTreeClassifierCV
@@ -36,15 +36,15 @@ def solve(problem: Problem, max_depth: int | None = None) -> Outcome:
             f"Every row that is not held out has the class {known[:1].tolist()[0]!r}, so there is "
             "nothing to learn. Check --time or --group."
         )
-    search.fit(problem.features.take(holdout.train), known, groups=holdout.groups)
+    search.fit(task.features.take(holdout.train), known, groups=holdout.groups)
 
-    features, actual = problem.features.take(holdout.test), target.values[holdout.test]
+    features, actual = task.features.take(holdout.test), target.values[holdout.test]
     predicted = search.predict(features)
     if target.classes is None:
         comparison = _compare_numbers(actual, predicted, known.mean())
     else:
         comparison = compare({"tree": predicted}, None, actual, target.costs, target.positive)
-    return Outcome(problem, search, features, actual, predicted, comparison)
+    return Outcome(task, search, features, actual, predicted, comparison)
 
 
 def _compare_numbers(actual: np.ndarray, predicted: np.ndarray, mean: float) -> pd.DataFrame:

@@ -56,7 +56,7 @@ figure { margin: 1rem 0 } img { max-width: 100% } figcaption { color: #566070; f
 
 
 def write_report(outcome: Outcome, path: Path) -> None:
-    problem = outcome.problem
+    task = outcome.task
     body = [
         f'<p class="verdict">{escape(summary.verdict(outcome))}</p>',
         _table(summary.comparison(outcome)),
@@ -68,9 +68,9 @@ def write_report(outcome: Outcome, path: Path) -> None:
         "<h2>On the held-out rows</h2>",
         _side_by_side(_held_out_plots(outcome)),
         "<h2>The data</h2>",
-        *(f"<p>{escape(line)}</p>" for line in summary.setting(problem)),
+        *(f"<p>{escape(line)}</p>" for line in summary.setting(task)),
     ]
-    title = escape(f"Predicting {problem.target.name} from {problem.title}")
+    title = escape(f"Predicting {task.target.name} from {task.title}")
     page = PAGE.format(title=title, style=STYLE, body="\n".join(body))
     with write_atomically(path) as file:
         file.write(page.encode(errors="backslashreplace"))
@@ -105,7 +105,7 @@ def _choice_plots(outcome: Outcome) -> list[str]:
 
 
 def _held_out_plots(outcome: Outcome) -> list[str]:
-    target, actual, predicted = outcome.problem.target, outcome.actual, outcome.predicted
+    target, actual, predicted = outcome.task.target, outcome.actual, outcome.predicted
     if target.classes is None:
         caption = "Each leaf is a column of points. Those on the line are predicted exactly."
         return [_figure(caption, lambda ax: _plot_fit(actual, predicted, ax))]

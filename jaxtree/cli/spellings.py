@@ -1,5 +1,7 @@
 """SQL that reads the ways in which files spell numbers and dates. Each gives NULL on a misfit."""
 
+from jaxtree.export.sql_terms import literal
+
 GROUP_MARK = r"[,' \x{a0}\x{202f}]"
 GROUPED_NUMBER = rf"-?[1-9]\d?\d?({GROUP_MARK}\d\d\d)+(\.\d*)?"
 ACCOUNTANTS_NEGATIVE = r"^(?:\((\d.*)\)|(\d.*)-)$"
@@ -8,10 +10,6 @@ TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 # The sniffer keeps one form for a whole file, and guesses where the order is in doubt.
 DAY_FIRST = ("%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y")
 MONTH_FIRST = ("%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y", "%b %d, %Y", "%B %d, %Y")
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def matches(text: str, pattern: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtree import export, metrics
 from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.outcome import Outcome
-from jaxtree.cli.problem import Problem
+from jaxtree.cli.task import Task
 from jaxtree.export.shapes import deepest_level_within
 from jaxtree.inputs.levels import is_identifier
 
@@ -16,14 +16,14 @@ MOST_CLASSES_SHOWN = 12
 RATES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
 
 
-def setting(problem: Problem) -> list[str]:
-    holdout, costs = problem.holdout, problem.target.costs
-    lines = list(problem.notes)
+def setting(task: Task) -> list[str]:
+    holdout, costs = task.holdout, task.target.costs
+    lines = list(task.notes)
     if costs is not None:
         miss, alarm = (amount(cost) for cost in costs.to_frame().loc[0, ["fn", "fp"]])
         lines.append(f"A miss costs {miss} and a false alarm costs {alarm}.")
     lines.append(f"Held out {count(len(holdout.test), 'row')} {holdout.description}.")
-    classes, codes = problem.target.classes, problem.target.codes
+    classes, codes = task.target.classes, task.target.codes
     if classes is not None and codes is not None:
         for side, rows in ("held-out", holdout.test), ("training", holdout.train):
             if absent := classes[np.bincount(codes[rows], minlength=len(classes)) == 0].tolist():
@@ -32,9 +32,9 @@ def setting(problem: Problem) -> list[str]:
 
 
 def choice(outcome: Outcome) -> str:
-    search, target = outcome.search, outcome.problem.target
+    search, target = outcome.search, outcome.task.target
     score = "squared error" if target.classes is None else "cost" if target.costs else "Brier score"
-    table = outcome.problem.features
+    table = outcome.task.features
     unusable = [
         own.name
         for own in search.schema_.features
@@ -43,7 +43,7 @@ def choice(outcome: Outcome) -> str:
     note = f"Note: no value of {show_names(unusable)} is common enough to learn from.\n"
     return note * bool(unusable) + (
         f"The least {score} over {count(search.n_splits_, 'fold')} of "
-        f"{count(len(outcome.problem.holdout.train), 'row')} is at ccp_alpha="
+        f"{count(len(outcome.task.holdout.train), 'row')} is at ccp_alpha="
         f"{search.ccp_alpha_:.4g}: a tree of {count(search.get_n_leaves(), 'leaf', 'leaves')} and "
         f"depth {search.get_depth()}."
     )
@@ -54,7 +54,7 @@ def rules(outcome: Outcome, most_ends: int) -> str:
     tree = outcome.search.tree_
     depth = deepest_level_within(tree, most_ends)
     # Enough decimals that the smallest threshold or value does not read as 0.
-    is_regression = outcome.problem.target.classes is None
+    is_regression = outcome.task.target.classes is None
     shown = np.abs([*tree.threshold[tree.depth < depth], *tree.value[:1, 0] * is_regression])
     smallest = shown[shown > 0].min(initial=1)
     decimals = min(2 - math.floor(math.log10(smallest)), 12)
@@ -65,7 +65,7 @@ def rules(outcome: Outcome, most_ends: int) -> str:
 
 def confusion(outcome: Outcome) -> pd.DataFrame | None:
     """None for a regression, and for more classes than a line can show."""
-    classes = outcome.problem.target.classes
+    classes = outcome.task.target.classes
     if classes is None or len(classes) > MOST_CLASSES_SHOWN:
         return None
     counts = metrics.confusion_matrix(outcome.actual, outcome.predicted, labels=classes)

@@ -16,7 +16,8 @@ import pyarrow as pa
 
 from jaxtree.cli.header import DELIMITERS, SKIP_ADVICE, Header, find_header
 from jaxtree.cli.messages import count
-from jaxtree.cli.spellings import as_number, literal
+from jaxtree.cli.spellings import as_number
+from jaxtree.export.sql_terms import literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation

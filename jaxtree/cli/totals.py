@@ -4,8 +4,9 @@ import math
 import re
 from dataclasses import replace
 
-from jaxtree.cli.spellings import as_number, literal
+from jaxtree.cli.spellings import as_number
 from jaxtree.cli.table_file import TableFile
+from jaxtree.export.sql_terms import literal
 
 LABEL = r"(?i)\W*(grand |sub)?(tota(l|ls|le|les|al|ux)|sum(me|ma|a)?|gesamt\w*|итого|合计|合計)\b"
 MOST_COLUMNS_ADDED = 20

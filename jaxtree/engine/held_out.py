@@ -23,7 +23,7 @@ from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.tuning import Tuning
 
 
-def tally_rows(
+def tally_in_nodes(
     coded: Coded,
     plan: Plan,
     trees: list[Tree],
@@ -45,7 +45,7 @@ def tally_rows(
     ]
 
 
-def own_rows(
+def counted_rows(
     coded: Coded, tree: Tree, last_codes: np.ndarray, row_counts: Array
 ) -> tuple[np.ndarray, ...]:
     """The leaves, targets and weights of this process's counted rows."""

@@ -11,7 +11,7 @@ from jax import Array
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.tree import Tree
 from jaxtree.engine.growing import grow
-from jaxtree.engine.held_out import tally_rows
+from jaxtree.engine.held_out import tally_in_nodes
 from jaxtree.engine.layout import Batch, plan_layout
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import in_data_units
@@ -49,7 +49,7 @@ def grow_folds(
             return [_own_tally(search, fold.tree) for fold in grown]
         numbers, trees, last_codes, _ = map(list, zip(*grown, strict=True))
         counts = [folds.row_counts(number, side) for number in numbers]
-        found = tally_rows(coded, plan, trees, last_codes, counts)
+        found = tally_in_nodes(coded, plan, trees, last_codes, counts)
         return [own if recipe.classes is None else own[:, : len(recipe.classes)] for own in found]
 
     def finish(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxtree.engine.held_out import own_rows
+from jaxtree.engine.held_out import counted_rows
 from jaxtree.engine.processes import gather
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.search.fold_trees import FoldTree
@@ -107,7 +107,7 @@ def _mean_row_loss(
 ) -> np.ndarray:
     """Each row climbs from entry to entry, as its prediction changes along the grid."""
     counts = search.folds.row_counts(fold.number, side)
-    node, y, weight = own_rows(search.coded, fold.tree, fold.last_codes, counts)
+    node, y, weight = counted_rows(search.coded, fold.tree, fold.last_codes, counts)
     parent, total_weight, value = fold.tree.parent, weight.sum(), leaves.values()[:, 0]
     next_entry = np.full(len(parent), -1)
     next_entry[leaves.node[::-1]] = np.arange(len(leaves.node))[::-1]

@@ -24,7 +24,7 @@ FEWEST_ROWS_OF_A_COUNTER = 50
 MOST_NAMES_OF_A_KIND = 30
 
 
-class Problem(NamedTuple):
+class Task(NamedTuple):
     title: str
     features: pa.Table
     target: Target
@@ -33,7 +33,7 @@ class Problem(NamedTuple):
     categorical: tuple[str, ...] = ()
 
 
-def read_problem(arguments: Namespace) -> Problem:
+def read_task(arguments: Namespace) -> Task:
     with open_table(arguments.table, read_options(arguments), [arguments.target]) as file:
         names = list(file.columns)
         arguments = _as_the_file_spells(arguments, names)
@@ -56,7 +56,7 @@ def read_problem(arguments: Namespace) -> Problem:
     target, said = read_target(table[arguments.target], arguments)
     held = _hold_out(table, rows, target, arguments)
     categorical = tuple(name for name in features if name in flags)
-    return Problem(
+    return Task(
         arguments.table.name, table.select(features), target, held, notes + said, categorical
     )
 
