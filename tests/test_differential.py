@@ -27,7 +27,6 @@ SIZES = [
     (100_000, 7, 5, "auto"),  # bins begin above 100,000
     (100_001, 255, 8, "auto"),
 ]
-QUICK_SEEDS = (0, 1)
 
 
 def random_table(random, rows, values, levels):
@@ -75,13 +74,8 @@ def best_gain(random, numbers, is_exact, gain, least_rows, tries_sets):
     return max(map(gain, allowed), default=-np.inf)
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        pytest.param(s, marks=() if s in QUICK_SEEDS else pytest.mark.thorough)
-        for s in range(2 * len(SIZES))
-    ],
-)
+@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.thorough_after(1)
 def test_a_tree_agrees_with_its_rows_brute_force_its_sql_and_its_file(seed, tmp_path):
     random, criterion = np.random.default_rng(seed), CRITERIA[seed % len(CRITERIA)]
     rows, values, levels, max_bins = SIZES[seed % len(SIZES)]

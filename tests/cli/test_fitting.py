@@ -14,6 +14,7 @@ FIT = "fit table.csv --target left"
 COSTS = "--cost-fn 400 --cost-fp 50"
 
 
+@pytest.mark.thorough
 def test_the_demo_beats_the_constant_rules(run):
     printed = run("demo")
     assert "|--- " in printed

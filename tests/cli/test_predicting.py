@@ -29,6 +29,7 @@ def model(table):
     return model
 
 
+@pytest.mark.thorough
 def test_pieces_add_up_to_the_models_own_predictions(run, table, model, monkeypatch):
     monkeypatch.setattr(predicting, "PIECE_CELLS", 250)
     table = table.iloc[:, ::-1]
@@ -55,6 +56,7 @@ COLUMNS = {
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
+@pytest.mark.thorough_after(3)
 def test_each_column_is_read_as_it_was_fitted(run, kind):
     X = pd.DataFrame({"x": COLUMNS[kind]})
     save(jt.DecisionTreeRegressor().fit(X, [-1.5, 2.5]), "model")

@@ -146,6 +146,7 @@ FURTHER_FORMS = {
 @pytest.mark.parametrize(
     "form", [*FORMS, *(pytest.param(name, marks=pytest.mark.thorough) for name in FURTHER_FORMS)]
 )
+@pytest.mark.thorough_after(10)
 def test_files_as_people_save_them_give_the_clean_table(form):
     assert_clean((FORMS | FURTHER_FORMS)[form])
 

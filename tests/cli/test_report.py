@@ -25,6 +25,7 @@ class Page(HTMLParser):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.thorough
 def test_the_report_stands_alone_and_names_stay_text(run, table):
     table = table.replace({"yes": "<i>$y$", "monthly": "<b>月\x01"})
     table.rename(columns={"plan": "<u>$\\plan$", "left": "<s>"}).to_csv("table.csv", index=False)

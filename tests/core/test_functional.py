@@ -55,10 +55,11 @@ def test_a_32_bit_transform_gets_a_clear_error():
     ("class_count", "max_bins", "accelerator"),
     [
         (2, 100, False),
-        pytest.param(0, None, False, marks=pytest.mark.thorough),
-        pytest.param(3, 20, True, marks=pytest.mark.thorough),
+        (0, None, False),
+        (3, 20, True),
     ],
 )
+@pytest.mark.thorough
 def test_a_core_tree_is_the_estimators_on_continuous_columns(
     monkeypatch, act_as_accelerator, class_count, max_bins, accelerator
 ):

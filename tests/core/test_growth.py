@@ -28,7 +28,7 @@ def tree_for(class_count, **parameters):
         ("poisson", 0, False, True),
     ],
 )
-@pytest.mark.thorough_after(8)
+@pytest.mark.thorough_after(4)
 def test_tree_is_the_plain_recursive_one(use_scan, scan, criterion, class_count, gaps, weighted):
     use_scan(scan)
     costs = COSTS if criterion == "error" and weighted else None
@@ -110,6 +110,7 @@ def test_many_levels_that_settle_the_class_are_separated_in_the_fewest_splits():
     assert model.get_n_leaves() == 4 and (model.predict(X) == y).all()
 
 
+@pytest.mark.thorough
 def test_random_cuts_are_even_over_the_values_not_the_ranks():
     X, y = np.zeros((40, 4)), np.arange(40) % 2
     X[:, 0] = np.append(np.linspace(0, 1, 39), 4)

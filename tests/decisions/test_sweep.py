@@ -18,6 +18,7 @@ from tests.tables import mixed_table, numeric_table
     ],
     ids=str,
 )
+@pytest.mark.thorough_after(2)
 def test_each_row_equals_the_search_run_alone(class_count, options):
     X, y, weight = mixed_table(0, class_count=class_count)
     matrices = np.random.default_rng(0).uniform(-1, 9, (7, 10, class_count, class_count))

@@ -15,7 +15,7 @@ def small_sample(monkeypatch):
 
 
 @pytest.mark.parametrize("accelerator", [False, True])
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_few_values_lose_nothing_even_those_the_sample_missed(
     small_sample, act_as_accelerator, accelerator
 ):

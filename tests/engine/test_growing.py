@@ -19,8 +19,6 @@ from tests.reference import assert_same_tree
 from tests.tables import mixed_table, numeric_table
 from tests.watching import watching
 
-thorough = pytest.mark.thorough
-
 
 def grown(model, X, y, counts, changes, group_size=None):
     """Each tree with coded thresholds, and with values."""
@@ -37,9 +35,8 @@ def grown(model, X, y, counts, changes, group_size=None):
         return trees, in_data_units(coded, recipe, trees)
 
 
-@pytest.mark.parametrize(
-    "group_size", [None, pytest.param(2, marks=thorough), pytest.param(3, marks=thorough)]
-)
+@pytest.mark.parametrize("group_size", [None, 2, 3])
+@pytest.mark.thorough_after(1)
 def test_each_tree_has_its_own_counts_seed_and_rules(act_as_accelerator, group_size):
     X, y = numeric_table(0, 900, 3, gaps=True, distinct=12)
     counts = np.random.default_rng(0).poisson(1, (3, len(y))).astype(np.int32)
@@ -63,7 +60,8 @@ def test_each_tree_has_its_own_counts_seed_and_rules(act_as_accelerator, group_s
     np.testing.assert_array_equal(leaves.T, [model.apply(X) for model in alone])
 
 
-@pytest.mark.parametrize("accelerator", [False, pytest.param(True, marks=thorough)])
+@pytest.mark.parametrize("accelerator", [False, True])
+@pytest.mark.thorough
 def test_below_its_fixed_top_splits_a_tree_grows_as_on_each_side_alone(
     act_as_accelerator, accelerator
 ):
@@ -93,26 +91,13 @@ def test_below_its_fixed_top_splits_a_tree_grows_as_on_each_side_alone(
     ("class_count", "weighted", "options", "scans"),
     [
         (2, False, {"max_bins": 32}, ["SUBTRACTING", "SORTED"]),
-        pytest.param(
-            4,
-            False,
-            {"max_bins": 32, "max_leaf_nodes": 9},
-            ["SUBTRACTING", "SORTED"],
-            marks=thorough,
-        ),
-        pytest.param(2, True, {"class_weight": "balanced"}, ["SORTED"], marks=thorough),
-        pytest.param(
-            0,
-            False,
-            {"max_bins": 32, "monotonic_cst": {"a": 1}},
-            ["DENSE", "SORTED"],
-            marks=thorough,
-        ),
-        pytest.param(
-            2, False, {"splitter": "random", "random_state": 0}, ["DENSE"], marks=thorough
-        ),
+        (4, False, {"max_bins": 32, "max_leaf_nodes": 9}, ["SUBTRACTING", "SORTED"]),
+        (2, True, {"class_weight": "balanced"}, ["SORTED"]),
+        (0, False, {"max_bins": 32, "monotonic_cst": {"a": 1}}, ["DENSE", "SORTED"]),
+        (2, False, {"splitter": "random", "random_state": 0}, ["DENSE"]),
     ],
 )
+@pytest.mark.thorough
 def test_a_search_grown_as_one_group_is_the_cpus(
     act_as_accelerator, class_count, weighted, options, scans
 ):

@@ -40,6 +40,7 @@ def check(name, class_count, parameters, rows=900, gaps=False):
 
 
 @pytest.mark.parametrize("parameters", [*SHARED, {"criterion": "poisson"}], ids=str)
+@pytest.mark.thorough_after(3)
 def test_regressor(parameters):
     check("DecisionTreeRegressor", 0, parameters)
 
@@ -55,10 +56,12 @@ def test_regressor(parameters):
     ],
     ids=str,
 )
+@pytest.mark.thorough_after(4)
 def test_classifier(parameters):
     check("DecisionTreeClassifier", 2, {"min_samples_split": 70} | parameters)
 
 
+@pytest.mark.thorough
 def test_gaps():
     check("DecisionTreeRegressor", 0, {}, gaps=True)
 

@@ -69,6 +69,7 @@ def test_results_do_not_depend_on_the_users_x64_setting():
         assert_same_tree(plain.tree_, jt.DecisionTreeRegressor().fit(X, y, weight).tree_)
 
 
+@pytest.mark.thorough
 def test_more_rows_or_other_parameters_compile_nothing(caplog):
     X, y = boston()
     jt.DecisionTreeRegressorCV(np.linspace(0, 20, 20), cv=10).fit(X[:379], y[:379]).predict(X)

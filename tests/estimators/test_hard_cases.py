@@ -103,6 +103,7 @@ def test_missing_splits_from_present():
     assert model.predict([[-9], [99], [np.nan]]).tolist() == [0, 0, 1]
 
 
+@pytest.mark.thorough
 def test_empty_and_constant_columns_are_ignored():
     X = pd.DataFrame({"empty": np.nan, "none": None, "constant": 3, "word": "a", "x": STEPS})
     model = jt.DecisionTreeClassifier().fit(X, [0, 0, 1, 1])
@@ -112,6 +113,7 @@ def test_empty_and_constant_columns_are_ignored():
 @pytest.mark.parametrize(("weight", "heavier"), [([1, 1, 1], 0), ([1, 1, 5], 1)])
 @pytest.mark.parametrize(("column", "new"), [([1, 2, 3], [np.nan]), (list("abc"), ["z", None])])
 @pytest.mark.filterwarnings("ignore:Column 'x' holds levels")
+@pytest.mark.thorough_after(1)
 def test_new_gaps_and_levels_follow_the_heavier_child(weight, heavier, column, new):
     model = jt.DecisionTreeClassifier().fit(pd.DataFrame({"x": column}), [0, 0, 1], weight)
     assert (model.predict(pd.DataFrame({"x": new})) == heavier).all()
@@ -123,6 +125,7 @@ def test_a_new_level_follows_the_gaps():
     assert model.predict(pd.DataFrame({"x": ["z", "a"]})).tolist() == [1, 0]
 
 
+@pytest.mark.thorough
 def test_a_level_that_the_node_never_saw_follows_the_heavier_child():
     X = pd.DataFrame({"side": [0] * 4 + [1] * 4, "x": list("aaab") + list("cccc")})
     model = jt.DecisionTreeRegressor().fit(X, [1, 1, 1, 0, 9, 9, 9, 9])
@@ -133,7 +136,7 @@ def test_a_level_that_the_node_never_saw_follows_the_heavier_child():
     ("rows", "weight"),
     [(30, None), (200, 10), pytest.param(2_000_000, None, marks=pytest.mark.thorough)],
 )
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_an_identifier_neither_takes_over_nor_is_saved(rows, weight, tmp_path):
     X, y = numeric_table(0, rows)
     X = pd.DataFrame({"name": [f"person {row}" for row in range(rows)], "x": X[:, 0]})
@@ -173,7 +176,7 @@ def shops(level_count, rows, seed=0):
         ),
     ],
 )
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_a_deciding_column_does_as_well_as_its_one_hot_form(level_count, rows, class_count):
     X, codes, random = shops(level_count, rows)
     y, one_hot = random.integers(class_count, size=level_count)[codes], pd.get_dummies(X["shop"])
@@ -193,6 +196,7 @@ def test_a_thousand_levels_of_noise_cost_a_search_under_a_point():
     assert noisy > clean - 0.01
 
 
+@pytest.mark.thorough
 def test_a_table_of_counts_is_learnt():
     X = pd.DataFrame({"state": [f"state {row // 2}" for row in range(100)]})
     y, weight = np.tile([0, 1, 1, 0], 25), np.tile([9000, 1000], 50)
@@ -201,7 +205,7 @@ def test_a_table_of_counts_is_learnt():
 
 
 @pytest.mark.parametrize("rows_a_level", [1, 2])
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_rare_levels_are_kept_apart_from_gaps(rows_a_level):
     X = pd.DataFrame({"x": [f"rare {row // rows_a_level}" for row in range(90)] + [None] * 10})
     y = X["x"].isna().tolist()
@@ -253,7 +257,7 @@ def test_whole_weights_equal_repeated_rows_and_zero_equals_dropped(class_count):
 
 @pytest.mark.parametrize("model", [jt.DecisionTreeClassifier, jt.DecisionTreeRegressor])
 @pytest.mark.parametrize("lightest", [-9, -320])
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_no_row_is_too_light_to_count(model, lightest):
     X, y = numeric_table(0)
     weight = 10 ** np.random.default_rng(0).uniform(lightest, 9, len(y))
@@ -263,6 +267,7 @@ def test_no_row_is_too_light_to_count(model, lightest):
 @pytest.mark.parametrize(
     "labels", [[3, 7, 100], ["b", "a", "c"], [True, False, True], ["one"] * 3, [2.0, -1.0, 2.0]]
 )
+@pytest.mark.thorough_after(2)
 def test_labels_come_back_as_given(labels):
     X = np.arange(3)[:, None]
     model = jt.DecisionTreeClassifier().fit(X, labels)

@@ -43,6 +43,7 @@ def test_boston_search():
     assert error == pytest.approx(5.5222205, abs=1e-7)
 
 
+@pytest.mark.thorough
 def test_carseats_with_one_hot_columns():
     X, y = carseats()
     X = pd.concat(

@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import jaxtree as jt
 
 
+@pytest.mark.thorough
 def test_following_the_frame_reaches_the_leaves_that_apply_gives():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"size": random.normal(size=200), "kind": random.choice(list("abcde"), 200)})

@@ -19,7 +19,7 @@ import jaxtree as jt
         jt.DecisionTreeRegressor(monotonic_cst={"a": 1}),
     ],
 )
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_the_export_predicts_the_same_with_gaps(model):
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(600, 3)), columns=list("abc"))

@@ -65,7 +65,7 @@ def messy_table(seed, levels, gap_share):
 
 @each_engine
 @pytest.mark.parametrize("gaps_in_training", [0, 0.2])
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_a_messy_table_with_gaps_and_new_levels(engine, gaps_in_training):
     levels = ["O'Brien", "'); DROP TABLE t; --", "<b>", "=1+1", "two\nlines", "back\\", "", "é"]
     train, new = messy_table(0, levels, gaps_in_training), messy_table(1, [*levels, "new"], 0.2)
@@ -164,6 +164,7 @@ def test_a_tree_deeper_than_the_engines_can_nest(engine, deep_model):
 
 
 @each_engine
+@pytest.mark.thorough
 def test_a_bushy_tree_nests_no_further_than_the_limit(engine, monkeypatch):
     monkeypatch.setattr(sql, "MOST_NESTED_CASES", 2)
     frame = pd.DataFrame({"x": np.r_[np.arange(127.0), np.nan]})

@@ -101,6 +101,7 @@ def test_a_long_set_of_levels_is_cut_short_unless_asked_for():
     assert whole.count(",") == 49 and "more" not in whole
 
 
+@pytest.mark.thorough
 def test_levels_sent_elsewhere_are_not_listed_again():
     model = jt.DecisionTreeRegressor().fit(pd.DataFrame({"x": list("aabc")}), [0, 0, 10, 11])
     tests = {line for line in rules(model) if line.startswith("x")}

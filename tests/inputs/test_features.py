@@ -47,6 +47,7 @@ def test_every_kind_of_frame_gives_the_same_model(convert):
 
 
 @pytest.mark.parametrize("max_bins", [None, 16])
+@pytest.mark.thorough
 def test_a_parquet_file_gives_the_frames_model(tmp_path, monkeypatch, max_bins):
     monkeypatch.setattr("jaxtree.inputs.sources.PARQUET_BATCH_CELLS", 500)
     X, y = every_type()
@@ -116,6 +117,7 @@ def test_numbers_can_be_declared_categorical(convert):
 
 
 @pytest.mark.parametrize(("form", "odd"), [("{}.5", " "), ("{},5", "0,5"), ("$1,{:03}", "$1,000")])
+@pytest.mark.thorough_after(1)
 def test_numbers_read_as_text_are_refused_with_both_fixes(form, odd):
     X = pd.DataFrame({"total": [odd] + [form.format(n) for n in range(1, 60)], "word": "a"})
     with pytest.raises(ValueError, match=r"'total'.*to_numeric.*categorical_features") as error:

@@ -68,7 +68,7 @@ def make_rows(kind, count, feature_count=5):
         "constant",
     ],
 )
-@pytest.mark.thorough_after(11)
+@pytest.mark.thorough_after(3)
 def test_hard_data_matches_brute_force(kind, tuning):
     rows = make_rows(kind, 5060)
     train, queries = rows[:5000], rows[4980:]
@@ -104,6 +104,7 @@ def test_ordinary_data_needs_no_second_search(kind, monkeypatch):
 
 
 @pytest.mark.parametrize("query_count", [0, 2100])
+@pytest.mark.thorough
 def test_prepared_rows_serve_many_pieces_and_mixed_precision(query_count):
     train, queries = np.split(make_rows("normal", 300 + query_count), [300])
     train = train.astype(np.float32)

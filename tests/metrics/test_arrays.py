@@ -38,6 +38,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("name", "y", "batch", "options"), CASES, ids=[case[0] for case in CASES])
+@pytest.mark.thorough_after(12)
 def test_forms_match_scikit_learn_under_jit_and_vmap(name, y, batch, options, weights):
     def score(row):
         return getattr(arrays, name)(y, row, sample_weight=weights, **options)

@@ -53,6 +53,7 @@ def test_one_class(agree, name, label):
     agree(name, np.full(3, label), np.array([0.1, 0.5, 0.5]))
 
 
+@pytest.mark.thorough_after(1)
 def test_many_classes(agree, weights):
     random = np.random.default_rng(0)
     y = random.choice([2, 5, 6, 9], 200, p=[0.1, 0.2, 0.3, 0.4])

@@ -33,6 +33,7 @@ def test_names_stay_text(awkward_model):
 
 
 @pytest.mark.parametrize("target", [np.arange(2000), np.arange(2000) % 2])
+@pytest.mark.thorough
 def test_bushy_and_deep_trees_give_small_pages(target):
     model = jt.DecisionTreeRegressor().fit(np.arange(2000)[:, None], target)
     assert len(model._repr_html_()) < 40_000

@@ -50,7 +50,7 @@ def assert_equals_grid_search(
         (0, ["neg_mean_squared_log_error", "neg_mean_poisson_deviance"]),
     ],
 )
-@pytest.mark.thorough_after(2)
+@pytest.mark.thorough_after(1)
 def test_every_scoring_with_gaps_levels_and_weights(class_count, scoring):
     X, y, weight = mixed_table(0, class_count=class_count)
     assert_equals_grid_search(X, y, 3, scoring, fit_options={"sample_weight": weight})
@@ -68,7 +68,7 @@ def test_every_scoring_with_gaps_levels_and_weights(class_count, scoring):
     ],
     ids=str,
 )
-@pytest.mark.thorough_after(2)
+@pytest.mark.thorough_after(1)
 def test_parameters_are_worked_out_for_each_fold(parameters):
     X, y = numeric_table(1, 299, class_count=3)
     assert_equals_grid_search(X, y == 0, 4, ["neg_brier_score", "accuracy"], **parameters)

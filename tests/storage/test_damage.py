@@ -35,6 +35,7 @@ def rewrite(path, change):
         write_container(file, encode(parts, data), data)
 
 
+@pytest.mark.thorough
 def test_a_file_cut_anywhere_is_refused(path):
     content = path.read_bytes()
     for length in [*range(40), *range(40, len(content), 37), len(content) - 1]:
