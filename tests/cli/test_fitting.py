@@ -7,7 +7,7 @@ import pytest
 
 from jaxtree import DecisionTreeClassifierCV
 from jaxtree.cli.arguments import build_parser
-from jaxtree.cli.problem import read_problem
+from jaxtree.cli.task import read_task
 from jaxtree.storage import load
 
 FIT = "fit table.csv --target left"
@@ -47,9 +47,9 @@ def test_the_printed_costs_are_those_of_the_printed_counts(run, table):
 )
 def test_the_task_is_inferred_and_stated(table, flags, said):
     table.assign(grade=table.age % 3 * 1.0).to_csv("table.csv", index=False)
-    problem = read_problem(build_parser().parse_args(f"fit table.csv {flags}".split()))
-    assert said in "\n".join(problem.notes)
-    assert (problem.target.classes is None) == said.startswith("Regression")
+    task = read_task(build_parser().parse_args(f"fit table.csv {flags}".split()))
+    assert said in "\n".join(task.notes)
+    assert (task.target.classes is None) == said.startswith("Regression")
 
 
 def test_a_file_as_people_save_it_gives_the_clean_result(run, table):
@@ -68,9 +68,9 @@ def test_a_file_as_people_save_it_gives_the_clean_result(run, table):
 def test_saved_row_labels_and_dropped_columns_are_not_features(table):
     table = table.sort_values("left", ignore_index=True).assign(note="NA", seen="01/02/2024")
     table.to_csv("table.csv")
-    problem = read_problem(build_parser().parse_args(f"{FIT} --drop note seen --drop age".split()))
-    assert "Left out 'column0'" in "\n".join(problem.notes)
-    assert problem.features.column_names == ["fee", "plan"]
+    task = read_task(build_parser().parse_args(f"{FIT} --drop note seen --drop age".split()))
+    assert "Left out 'column0'" in "\n".join(task.notes)
+    assert task.features.column_names == ["fee", "plan"]
 
 
 @pytest.mark.thorough

@@ -15,8 +15,8 @@ import pytest
 
 from jaxtree.cli.arguments import build_parser, read_options
 from jaxtree.cli.model_columns import read_for_model
-from jaxtree.cli.problem import read_problem
 from jaxtree.cli.table_file import ReadOptions, open_table
+from jaxtree.cli.task import read_task
 from jaxtree.cli.totals import without_totals
 from jaxtree.inputs.levels import OTHER
 from jaxtree.inputs.schema import Feature, Schema
@@ -66,7 +66,7 @@ def parse(content, flags):
 
 
 def for_fit(content, *flags):
-    return read_problem(parse(content, flags))
+    return read_task(parse(content, flags))
 
 
 def for_predict(content, *flags, schema=SCHEMA):
@@ -77,9 +77,9 @@ def for_predict(content, *flags, schema=SCHEMA):
 
 
 def assert_clean(content, *flags):
-    problem = for_fit(content, *flags)
-    assert problem.features.equals(pa.table(FEATURES))
-    assert problem.target.values.tolist() == LABELS
+    task = for_fit(content, *flags)
+    assert task.features.equals(pa.table(FEATURES))
+    assert task.target.values.tolist() == LABELS
     assert for_predict(content, *flags) == FEATURES
 
 
@@ -257,9 +257,9 @@ def test_a_gap_word_in_a_text_target_needs_a_flag():
 
 def test_names_match_in_another_case_unless_two_do():
     content = HEADER.upper() + ROWS
-    problem = for_fit(content, "--drop", "city")
-    assert (problem.target.name, problem.target.values.tolist()) == ("CHURN", LABELS)
-    assert problem.features.column_names == ["JOINED", "AMOUNT", "VISITS"]
+    task = for_fit(content, "--drop", "city")
+    assert (task.target.name, task.target.values.tolist()) == ("CHURN", LABELS)
+    assert task.features.column_names == ["JOINED", "AMOUNT", "VISITS"]
     assert for_predict(content) == FEATURES
     assert "not among the columns" in refusal(content.replace("CITY", "Churn"))
     assert for_fit(CLEAN.replace("city", "CHURN")).target.values.tolist() == LABELS
@@ -274,9 +274,9 @@ def test_a_label_is_not_taken_for_the_header():
 def test_rows_that_are_left_out_are_counted():
     amounts = [10.5, 20, 30, 40, 50, 60]
     rows = "".join(f"shop {amount},{amount}\n" for amount in amounts)
-    problem = for_fit(f"Sales\nshop,churn\n{rows}new,\nnewer,NA\nTotal,210.5\n")
-    assert problem.target.values.tolist() == amounts
-    assert problem.notes[1:4] == [
+    task = for_fit(f"Sales\nshop,churn\n{rows}new,\nnewer,NA\nTotal,210.5\n")
+    assert task.target.values.tolist() == amounts
+    assert task.notes[1:4] == [
         "Passed over 1 line above the column names.",
         "Left out 2 rows with no 'churn'.",
         "Left out 1 row, the last, which holds totals.",
@@ -389,5 +389,5 @@ def test_the_summary_lists_rows_and_kinds():
 
 @pytest.mark.thorough
 def test_importing_the_reader_does_not_load_duckdb():
-    code = "import sys, jaxtree.cli.problem; sys.exit('duckdb' in sys.modules)"
+    code = "import sys, jaxtree.cli.task; sys.exit('duckdb' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -53,7 +53,7 @@ def test_tree_is_the_plain_recursive_one(use_scan, scan, criterion, class_count,
         (2, {"splitter": "random", "random_state": 0}),
     ],
 )
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_every_scan_and_back_end_grows_the_same_tree(
     use_scan, act_as_accelerator, class_count, options
 ):
@@ -86,7 +86,7 @@ def test_an_impure_node_splits_at_zero_gain():
 
 @pytest.mark.parametrize("scan", ["sorted", "dense"])
 @pytest.mark.parametrize("class_count", [0, 2, 4])
-@pytest.mark.thorough_after(2)
+@pytest.mark.thorough_after(1)
 def test_level_sets_are_the_best_of_all_subsets(use_scan, scan, class_count):
     use_scan(scan)
     criterion = "gini" if class_count else "squared_error"
@@ -102,6 +102,7 @@ def test_level_sets_are_the_best_of_all_subsets(use_scan, scan, class_count):
         assert gain == pytest.approx(best, rel=1e-9)
 
 
+@pytest.mark.thorough
 def test_many_levels_that_settle_the_class_are_separated_in_the_fewest_splits():
     codes = np.arange(600) % 30
     X = pd.DataFrame({"level": pd.Categorical(codes)})
@@ -123,6 +124,7 @@ def test_random_cuts_are_even_over_the_values_not_the_ranks():
     )
 
 
+@pytest.mark.thorough
 def test_random_cuts_lie_midway_between_the_nodes_own_rows():
     X, y = numeric_table(0, gaps=True)
     model = jt.DecisionTreeClassifier(splitter="random", random_state=0).fit(X, y)
@@ -136,6 +138,7 @@ def test_random_cuts_lie_midway_between_the_nodes_own_rows():
         )
 
 
+@pytest.mark.thorough
 def test_drawn_features_are_even_and_others_are_tried_when_they_cannot_split():
     X, y = numeric_table(0)
     models = [

@@ -58,7 +58,7 @@ def test_regression_with_random_and_constrained_splits():
 
 
 @pytest.mark.parametrize(("accelerator", "max_bins"), [(False, 255), (True, 255), (True, None)])
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_sharded_input_is_used_where_it_lies(act_as_accelerator, accelerator, max_bins):
     X, y = numeric_table(0, 1000, gaps=True)
     expected = jt.DecisionTreeClassifier(max_bins=max_bins, class_weight="balanced").fit(X, y)

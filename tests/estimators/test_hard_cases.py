@@ -91,6 +91,7 @@ def test_counts_are_exact_past_2_to_the_24():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.thorough
 def test_default_bins_find_a_class_in_a_far_tail(sign):
     X = np.random.default_rng(0).normal(size=(1_000_000, 1))
     y = X[:, 0] > np.quantile(X, 0.9995)
@@ -147,6 +148,7 @@ def test_an_identifier_neither_takes_over_nor_is_saved(rows, weight, tmp_path):
     assert b"person" not in (tmp_path / "model").read_bytes()
 
 
+@pytest.mark.thorough
 def test_a_model_keeps_no_levels_of_a_column_that_it_does_not_split_on():
     X = pd.DataFrame({"x": np.arange(12) // 6, "name": ["Ada", "Ada", "Bo"] * 4})
     y = 10 * X["x"] + (X["name"] == "Bo")
@@ -288,6 +290,7 @@ def test_tied_classes_go_to_the_first():
     assert jt.DecisionTreeClassifier().fit([[0], [0]], ["b", "a"]).predict([[0]]).tolist() == ["a"]
 
 
+@pytest.mark.thorough
 def test_a_tree_thousands_of_levels_deep(tmp_path):
     X, y = np.arange(3000)[:, None], np.arange(3000) % 2
     model = jt.DecisionTreeClassifier().fit(X, y)

@@ -140,6 +140,7 @@ def test_types_that_only_duckdb_has(column):
 
 @each_engine
 @pytest.mark.parametrize("column", [[5, 5, np.nan, np.nan], ["a", "a", None, None]])
+@pytest.mark.thorough
 def test_present_against_missing(engine, column):
     frame = pd.DataFrame({"x": column})
     model = jt.DecisionTreeClassifier().fit(frame, [False, False, True, True])
@@ -159,6 +160,7 @@ def test_levels_that_were_not_learnt(engine, labels, name):
 
 
 @each_engine
+@pytest.mark.thorough
 def test_a_tree_deeper_than_the_engines_can_nest(engine, deep_model):
     assert_same_leaves(engine, deep_model, pd.DataFrame({"x": np.arange(0, 2500, 7)}))
 

@@ -117,7 +117,7 @@ def test_numbers_can_be_declared_categorical(convert):
 
 
 @pytest.mark.parametrize(("form", "odd"), [("{}.5", " "), ("{},5", "0,5"), ("$1,{:03}", "$1,000")])
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_numbers_read_as_text_are_refused_with_both_fixes(form, odd):
     X = pd.DataFrame({"total": [odd] + [form.format(n) for n in range(1, 60)], "word": "a"})
     with pytest.raises(ValueError, match=r"'total'.*to_numeric.*categorical_features") as error:

@@ -115,6 +115,7 @@ def test_prepared_rows_serve_many_pieces_and_mixed_precision(query_count):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.thorough
 def test_jax_arrays_come_back_as_jax_arrays(dtype):
     rows = make_rows("grid", 330).astype(dtype)
     with jax.enable_x64(True):

@@ -91,6 +91,7 @@ def test_any_cv_means_what_it_does_in_grid_search(cv):
     assert_equals_grid_search(*numeric_table(2, class_count=0), cv, "neg_mean_squared_error")
 
 
+@pytest.mark.thorough
 def test_groups_and_repeated_rows():
     X, y = numeric_table(2, class_count=0)
     assert_equals_grid_search(X, y, GroupKFold(3), "r2", fit_options={"groups": np.arange(300) % 7})

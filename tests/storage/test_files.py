@@ -153,6 +153,7 @@ def test_labels_that_are_code_are_refused_and_leave_the_old_file(tmp_path):
     assert (tmp_path / "model").read_text() == "old"
 
 
+@pytest.mark.thorough
 def test_a_model_of_jax_arrays_on_a_mesh_loads_without_it(reload):
     mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("rows",))
     X, y = jnp.asarray(NUMBERS, jnp.float32), jnp.asarray(FLAGS, jnp.int32)
