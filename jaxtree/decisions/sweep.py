@@ -118,7 +118,7 @@ def sweep_costs(
     outcomes["savings"] = savings.mask(
         savings.abs() <= 1e-11 * outcomes["baseline_cost"].abs(), 0.0
     )
-    return Sweep(costs, outcomes, search, job.fitted(trees[0][0].tree))
+    return Sweep(costs, outcomes, search, job.fitted(trees[0][0].routable()))
 
 
 def _checked(search: Any, costs: Costs) -> DecisionTreeClassifierCV:

@@ -25,6 +25,21 @@ class FoldTree(NamedTuple):
     tree: Tree
     last_codes: np.ndarray  # thresholds for rows of the coded table
     tallies: dict[Side, np.ndarray]  # [nodes, classes], or [nodes, 3] as in `RegressionTally`
+    # Only the sets that are not empty, since with thousands of levels they outweigh all else.
+    sets: tuple[np.ndarray, np.ndarray] | None = None
+
+    def slimmed(self) -> "FoldTree":
+        nodes, level_set = np.flatnonzero(self.tree.is_categorical), self.tree.level_set
+        tree = self.tree.replace(level_set=level_set[:, :0].copy())
+        return self._replace(tree=tree, sets=(nodes, level_set[nodes]))
+
+    def routable(self) -> Tree:
+        """The tree with its sets of levels, which `tree` lacks once it is slimmed."""
+        if self.sets is None:
+            return self.tree
+        level_set = np.zeros((len(self.tree.parent), self.sets[1].shape[1]), np.uint32)
+        level_set[self.sets[0]] = self.sets[1]
+        return self.tree.replace(level_set=level_set)
 
 
 def grow_folds(
@@ -47,7 +62,7 @@ def grow_folds(
     def tally(plan: Plan, side: Side, grown: list[FoldTree]) -> list[np.ndarray]:
         if side == "train" and _holds_own_tally(search):
             return [_own_tally(search, fold.tree) for fold in grown]
-        numbers, trees, last_codes, _ = map(list, zip(*grown, strict=True))
+        numbers, trees, last_codes, *_ = map(list, zip(*grown, strict=True))
         counts = [folds.row_counts(number, side) for number in numbers]
         found = tally_in_nodes(coded, plan, trees, last_codes, counts)
         return [own if recipe.classes is None else own[:, : len(recipe.classes)] for own in found]
@@ -72,7 +87,7 @@ def grow_folds(
             )
             job = f"Keeping {folds.count} folds' trees of about {len(trees[0].parent):,} nodes"
             require_memory(each * folds.count, job, "Lower max_depth, or use fewer folds.")
-        return [(fold, pruner.collapse_alphas(fold.tree)) for fold in grown]
+        return [(fold.slimmed(), pruner.collapse_alphas(fold.tree)) for fold in grown]
 
     # Beside folds that repeat rows, the tree of all rows would be weighted, and round differently.
     everyone = range(-1, folds.count)

@@ -44,7 +44,7 @@ def fit_strengths(folds: list[tuple[FoldTree, GridLeaves]], is_classifier: bool)
 
     points = chebyshev.chebpts2(POINTS)
     losses = np.zeros((folds[0][1].grid_size, POINTS))
-    for (_, tree, _, tallies), own in folds:
+    for (_, tree, _, tallies, _), own in folds:
         for piece in strength_pieces(tree, POINTS):
             values = shrunk_values(tree, strength_at(points[piece]))[:, own.node]
             losses[:, piece] += own.sums(

@@ -55,7 +55,7 @@ class TreeSearch(FittedTree, GrowthParameters):
         results = cv_results("ccp_alpha", found.grid, scores) | {"n_leaves": found.leaf_counts}
         if self.shrinkage == "auto":
             results["shrinkage"] = found.strengths
-        pruned = pruner.pruned(search.fitted(full.tree), float(found.grid[index]), alphas)
+        pruned = pruner.pruned(search.fitted(full.routable()), float(found.grid[index]), alphas)
         best = fitted_model(self, pruned, float(found.strengths[index]))
         return SearchResults(results, name, index, best).give_to(self)
 

@@ -54,7 +54,7 @@ def cross_validate(
         leaves = shrunk_leaves(fold.tree, grid_leaves(fold.tree, alphas, bars), strengths)
 
         def score_models(score: ModelScorer, matrix: np.ndarray | None) -> list[float]:
-            whole = search.fitted(fold.tree)._replace(cost_matrix=matrix)
+            whole = search.fitted(fold.routable())._replace(cost_matrix=matrix)
             last = max(top, alphas[0]) * ABOVE_THE_TOP or np.finfo(float).tiny
             steps = np.where(sorted_grid < np.inf, sorted_grid, last)
             keys = list(zip(pruner.leaf_counts(alphas, steps), strengths.tolist(), strict=True))
@@ -107,7 +107,7 @@ def _mean_row_loss(
 ) -> np.ndarray:
     """Each row climbs from entry to entry, as its prediction changes along the grid."""
     counts = search.folds.row_counts(fold.number, side)
-    node, y, weight = counted_rows(search.coded, fold.tree, fold.last_codes, counts)
+    node, y, weight = counted_rows(search.coded, fold.routable(), fold.last_codes, counts)
     parent, total_weight, value = fold.tree.parent, weight.sum(), leaves.values()[:, 0]
     next_entry = np.full(len(parent), -1)
     next_entry[leaves.node[::-1]] = np.arange(len(leaves.node))[::-1]
