@@ -15,7 +15,8 @@ jax.config.update("jax_num_cpu_devices", 4)
 
 def pytest_configure(config):
     """Most of the suite's time is compiling, so its workers and child processes share code."""
-    settings = {
+    os.environ["JAXTREE_CACHE_DIR"] = str(config.cache.mkdir("programs"))
+    settings = {  # for what runs on a mesh or under a transform
         "jax_compilation_cache_dir": str(config.cache.mkdir(f"compiled-{platform.node()}")),
         "jax_persistent_cache_min_compile_time_secs": 0.05,
     }

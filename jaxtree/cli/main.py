@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 
 from jaxtree.cli.arguments import UsageError, build_parser
-from jaxtree.cli.cache import compilation_cache
 from jaxtree.cli.fitting import run_demo, run_fit
 from jaxtree.cli.messages import explain, say
 from jaxtree.cli.predicting import run_predict
@@ -20,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         return _fail(str(error), 2)
     try:
-        with compilation_cache(), warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"jaxtree: {message}", sys.stderr)
             COMMANDS[arguments.command](arguments)
     except KeyboardInterrupt:

@@ -1,15 +1,19 @@
 """Random numbers that depend only on what they are drawn for, not on the order of the draws."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float64, UInt32
 
+from jaxtree.kernels.ordering import Values
 
-def mix(seed: UInt32[Array, "..."], number: Array | int) -> UInt32[Array, "..."]:
+
+def mix(seed: UInt32[Values, "..."], number: Values | int) -> UInt32[Values, "..."]:
     """MurmurHash3's finaliser. For one seed, different numbers give different results."""
-    bits = seed + (jnp.asarray(number).astype(jnp.uint32) + 1) * jnp.uint32(0x9E3779B9)
-    bits = (bits ^ bits >> 16) * jnp.uint32(0x85EBCA6B)
-    bits = (bits ^ bits >> 13) * jnp.uint32(0xC2B2AE35)
+    xp = seed.__array_namespace__()
+    bits = seed + (xp.asarray(number).astype(np.uint32) + 1) * np.uint32(0x9E3779B9)
+    bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
     return bits ^ bits >> 16
 
 

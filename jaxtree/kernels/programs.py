@@ -1,5 +1,6 @@
 """The one store of compiled programs."""
 
+import dataclasses
 import functools
 import inspect
 import threading
@@ -9,9 +10,11 @@ from contextvars import ContextVar
 from typing import NamedTuple, TypeVar, cast
 
 import jax
+from jax.sharding import SingleDeviceSharding
 
 from jaxtree.kernels import tuning
-from jaxtree.kernels.devices import refuse_forked_child
+from jaxtree.kernels.devices import default_device, refuse_forked_child
+from jaxtree.kernels.program_files import kept_on_disk
 
 Result = TypeVar("Result")
 
@@ -38,31 +41,94 @@ class Program(NamedTuple):
         return jax.jit(bound, donate_argnums=self.donated)
 
 
+class _Place(NamedTuple):
+    """What a call's device and JAX's settings put into a program."""
+
+    device: jax.Device | None  # None for several, and under a caller's own transform
+    is_committed: bool
+    default_device: jax.Device
+    is_x64: bool
+    tuning: object
+
+
+@dataclasses.dataclass
+class _Entry:
+    maps: int
+    call: Callable[..., object] | None = None
+    # Threads that need the same program wait for one compile.
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+
+
 class Store:
     """Keeps the programs that were used last, each for one set of shapes."""
 
-    def __init__(self, most_maps: int = MOST_MAPS) -> None:
-        self._free_maps, self._lock = most_maps, threading.Lock()
-        self._entries: OrderedDict[Hashable, tuple[jax.stages.Wrapped, int]] = OrderedDict()
+    def __init__(self, most_maps: int = MOST_MAPS, *, uses_disk: bool = False) -> None:
+        self._free_maps, self._uses_disk, self._lock = most_maps, uses_disk, threading.Lock()
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
 
     def run(
         self, program: Program, arguments: tuple[object, ...], named: dict[str, object]
     ) -> object:
+        return self.compiled(program, arguments, named)(*arguments, **named)
+
+    def compiled(
+        self, program: Program, arguments: tuple[object, ...], named: dict[str, object]
+    ) -> Callable[..., object]:
         leaves, structure = jax.tree.flatten((arguments, named))
-        types = [(getattr(leaf, "shape", ()), getattr(leaf, "dtype", None)) for leaf in leaves]
-        key = (program, tuning.override.get(), structure, *types)
+        place = _place_of(leaves)
+        key = (program, place, structure, *map(_type_of, leaves))
         with self._lock:
             entry = self._entries.pop(key, None)
             if entry is None:
-                entry = program.jitted(), program.maps
+                entry = _Entry(program.maps)
                 self._free_maps -= program.maps
                 while self._free_maps < 0 and self._entries:
-                    self._free_maps += self._entries.popitem(last=False)[1][1]
+                    self._free_maps += self._entries.popitem(last=False)[1].maps
             self._entries[key] = entry
-        return entry[0](*arguments, **named)
+        with entry.lock:
+            if entry.call is None:
+                entry.call = self._made(program, key, place.device, arguments, named)
+            return entry.call
+
+    def _made(
+        self,
+        program: Program,
+        key: Hashable,
+        device: jax.Device | None,
+        arguments: tuple[object, ...],
+        named: dict[str, object],
+    ) -> Callable[..., object]:
+        if device is None:
+            return program.jitted()
+
+        def compile_now() -> jax.stages.Compiled:
+            return program.jitted().trace(*arguments, **named).lower().compile()
+
+        return kept_on_disk(key, device, compile_now) if self._uses_disk else compile_now()
 
 
-store: ContextVar[Store] = ContextVar("store", default=Store())  # noqa: B039 (shared on purpose)
+def _place_of(leaves: list[object]) -> _Place:
+    default, shardings = default_device(), set()
+    for leaf in leaves:
+        if isinstance(leaf, jax.core.Tracer):
+            shardings.add(None)
+        elif isinstance(leaf, jax.Array) and leaf.committed:
+            shardings.add(leaf.sharding)
+    device = None if shardings else default
+    if len(shardings) == 1 and isinstance(only := next(iter(shardings)), SingleDeviceSharding):
+        (device,) = only.device_set
+    is_x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+    return _Place(device, bool(shardings), default, is_x64, tuning.override.get())
+
+
+def _type_of(leaf: object) -> Hashable:
+    if (dtype := getattr(leaf, "dtype", None)) is None:
+        return type(leaf)
+    return leaf.shape, dtype, getattr(leaf, "weak_type", False)  # type: ignore[attr-defined]
+
+
+_shared = Store(uses_disk=True)
+store: ContextVar[Store] = ContextVar("store", default=_shared)
 
 
 def program(

@@ -4,26 +4,21 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, Literal
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 import pandas as pd
-from jax import Array, lax
-from jax.sharding import Mesh
+from jax import Array
 from sklearn.model_selection import check_cv
 
 from jaxtree.engine.dataset import Dataset
-from jaxtree.engine.placement import AXIS, BY_ROW, EVERYWHERE, on_mesh
 from jaxtree.inputs.labels import read_vector
 from jaxtree.inputs.parameters import NONE, Allowed, integer
 from jaxtree.inputs.targets import check_length
-from jaxtree.kernels.blocks import positions, put, take
-from jaxtree.kernels.coding import code_type
+from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.devices import to_host
-from jaxtree.kernels.hashing import mix
-from jaxtree.kernels.ordering import ordered_bits
-from jaxtree.kernels.programs import MEDIUM, program
-from jaxtree.kernels.sorting import entry_code, entry_row, entry_sorter
-from jaxtree.kernels.tuning import Tuning
+from jaxtree.kernels.ordering import Values, ordered_bits
+from jaxtree.kernels.programs import program
+from jaxtree.search.fold_numbers import number_folds
 
 DEFAULT_FOLD_COUNT = 10
 CV = [
@@ -57,7 +52,7 @@ class Folds:
             labels = None if classes is None else np.asarray(y)[rows]
             numbers[rows] = _fold_of_each_group(groups[rows], labels, cv)
             self.count = int(numbers.max()) + 1
-            self._numbers = placement.place(numbers, np.int32, -1)
+            self._numbers: AnyArray = placement.place(numbers, np.int32, -1)
         elif is_counted:
             is_dealt = placement.is_row
             if cv is None and weights is not None:  # a row of weight 0 is as if dropped
@@ -66,15 +61,7 @@ class Folds:
             self.count = min(DEFAULT_FOLD_COUNT, max(row_count, 2)) if cv is None else int(cv)
             if self.count > row_count:
                 raise ValueError(f"Cannot make {self.count} folds from n_samples={row_count} rows.")
-            self._numbers = _fold_numbers(
-                is_dealt if classes is None else placement.place(y, code_type(len(classes))),
-                is_dealt,
-                self.count,
-                shuffle=cv is None,
-                mesh=placement.mesh,
-                tuning=placement.tuning,
-                class_count=0 if classes is None else len(classes),
-            )
+            self._numbers = number_folds(dataset, is_dealt, self.count, shuffle=cv is None)
         else:
             y = np.asarray(y) if classes is None else classes[np.asarray(y)]
             splitter = check_cv(cv, y, classifier=classes is not None)
@@ -92,6 +79,9 @@ class Folds:
 
     def row_counts(self, fold: int, side: Side) -> Array:
         """How often each row is on that side: int32 if the folds have repeats, or else booleans."""
+        if not self._splits and isinstance(self._numbers, np.ndarray):
+            is_member = _is_member(self._numbers, fold, side == "test")
+            return jax.device_put(is_member, self._placement.device)
         if not self._splits:
             return _membership(self._numbers, fold, side == "test")
         counts = np.bincount(self.row_numbers(fold, side), minlength=self._placement.row_count)
@@ -139,63 +129,8 @@ def _weighty_rows(weight: Array) -> tuple[Array, Array]:
     return is_counted, is_counted.sum()
 
 
-@program()
-def _membership(numbers: Array, fold: int, is_held_out: bool) -> Array:
+def _is_member(numbers: Values, fold: int, is_held_out: bool) -> Values:
     return (numbers >= 0) & ((numbers == fold) == is_held_out)
 
 
-@program(MEDIUM)
-def _fold_numbers(
-    labels: Array,
-    is_row: Array,
-    count: int,
-    shuffle: bool,
-    *,
-    mesh: Mesh | None,
-    tuning: Tuning,
-    class_count: int,
-) -> Array:
-    def number(labels: Array, is_row: Array, count: Array, shuffle: Array) -> Array:
-        size, strata = len(labels), max(class_count, 1)
-        stratum = jnp.where(is_row, labels.astype(jnp.int32) if class_count else 0, strata)
-        entries = entry_sorter(None, strata + 1, 1, tuning)(stratum)
-        stratum, row, place = entry_code(entries), entry_row(entries), positions(0, size)
-        count = count.astype(jnp.int32)
-        bounds = jnp.searchsorted(stratum, positions(0, strata + 1)).astype(jnp.int32)
-        # Each whole run of `count` rows of a class goes to all the folds, from a random first one.
-        # The rows left over are dealt in turn, which keeps the folds' sizes even.
-        run_start = place - lax.rem(place - take(bounds, stratum), count)
-        is_whole = run_start + count <= take(bounds, stratum + 1)
-        turn = is_whole * (mix(jnp.uint32(0), run_start) >> 8).astype(jnp.int32)
-        shuffled = lax.rem(place + turn, count)
-        fold = jnp.where(shuffle, shuffled, _unshuffled(stratum, row, bounds, count))
-        numbers = put(jnp.empty(size, jnp.int32), row, jnp.where(stratum < strata, fold, -1))
-        return numbers if mesh is None else numbers.reshape(mesh.size, -1)[lax.axis_index(AXIS)]
-
-    return on_mesh(mesh, number, EVERYWHERE, BY_ROW)(labels, is_row, count, shuffle)
-
-
-def _unshuffled(stratum: Array, row: Array, bounds: Array, count: Array) -> Array:
-    """`KFold` and `StratifiedKFold`'s folds, for rows in order of class.
-
-    They line the classes up by first appearance and deal them out to settle each fold's share of
-    each class. A class's rows then fill those shares in order.
-    """
-    sizes, first_rows = jnp.diff(bounds), take(row, bounds[:-1])
-    dealt_before = jnp.where(first_rows < first_rows[:, None], sizes, 0).sum(1, dtype=jnp.int32)
-    share, extra, first = sizes // count, sizes % count, dealt_before % count
-    wrapped = jnp.maximum(first + extra - count, 0)
-    rank, fold = positions(0, len(row)) - take(bounds, stratum), jnp.zeros_like(row)
-    runs = (
-        (wrapped, share + 1),
-        (first - wrapped, share),
-        (extra - wrapped, share + 1),
-        (sizes, share),
-    )
-    for length, size in take(runs, stratum):  # runs of folds that have equal shares
-        passed = jnp.where(
-            size > 0, jnp.minimum(lax.div(rank, jnp.maximum(size, 1)), length), length
-        )
-        fold += jnp.where(rank >= 0, passed, 0)
-        rank = jnp.where(passed < length, -1, rank - length * size)
-    return fold
+_membership = program()(_is_member)

@@ -1,6 +1,5 @@
 import os
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,16 +8,9 @@ from jaxtree.cli.main import main
 
 
 @pytest.fixture(autouse=True)
-def private_folders(tmp_path, monkeypatch):
-    """Commands work in a scratch folder, and leave the user's cache alone."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
-    users_folder = jax.config.jax_compilation_cache_dir
-    jax.config.update("jax_compilation_cache_dir", None)
+def scratch_folder(tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
-    yield
-    jax.config.update("jax_compilation_cache_dir", users_folder)
 
 
 @pytest.fixture

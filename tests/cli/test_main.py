@@ -4,7 +4,6 @@ import sys
 import warnings
 from pathlib import Path
 
-import jax
 import pytest
 
 import jaxtree
@@ -41,18 +40,6 @@ def test_a_warning_takes_one_line(monkeypatch, capsys):
     monkeypatch.setitem(main.COMMANDS, "demo", lambda _: warnings.warn("Odd.", stacklevel=1))
     assert main.main(["demo"]) == 0
     assert capsys.readouterr().err == "jaxtree: Odd.\n"
-
-
-def test_the_cache_is_on_for_the_command_only(run, monkeypatch, tmp_path, request):
-    shared = jax.config.jax_compilation_cache_dir
-    request.addfinalizer(lambda: jax.config.update("jax_compilation_cache_dir", shared))
-    jax.config.update("jax_compilation_cache_dir", None)
-    before, cache = dict(jax.config.values), tmp_path / "cache" / "jaxtree"
-    monkeypatch.setitem(main.COMMANDS, "demo", lambda _: jax.jit(lambda x: x * 3 + 11)(1.0))
-    run("demo")
-    assert len(kept := os.listdir(cache)) > 0
-    jax.jit(lambda x: x * 5 + 13)(1.0)
-    assert (jax.config.values, os.listdir(cache)) == (before, kept)
 
 
 @pytest.mark.thorough

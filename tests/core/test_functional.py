@@ -63,6 +63,7 @@ def test_a_32_bit_transform_gets_a_clear_error():
 def test_a_core_tree_is_the_estimators_on_continuous_columns(
     monkeypatch, act_as_accelerator, class_count, max_bins, accelerator
 ):
+    monkeypatch.setenv("JAXTREE_CACHE_DIR", "")  # the sample is compiled in
     monkeypatch.setattr(binning, "SAMPLE_ROWS", 4000)
     monkeypatch.setattr(binning, "sample_rows", binning.sample_rows.__wrapped__)
     X, y = numeric_table(0, 9001, class_count, gaps=True)
