@@ -56,11 +56,12 @@ def fit(
     weight = np.random.default_rng(1).uniform(0.5, 2, len(data.y)) if weighted else None
     options = {} if weight is None else {"sample_weight": weight}
     theirs = np.asarray(X) if interface == "JAX" else X
+    shared = {name: value for name, value in parameters.items() if name != "max_bins"}
     rivals = {}
     if "max_depth" in parameters and len(data.y) > 1000:
         rivals = peers.boosters(data, parameters["max_depth"], theirs, weight=weight)
     if not rivals or len(data.y) < 100_000:  # past that it is far behind the boosters
-        rivals["scikit-learn"] = lambda: peers.scikit_learn(data, **parameters).fit(
+        rivals["scikit-learn"] = lambda: peers.scikit_learn(data, **shared).fit(
             theirs, data.y, **options
         )
     if interface in ("pandas", "Polars"):

@@ -15,12 +15,16 @@ class Watcher(programs.Store):
         self.calls.append((program, arguments, named))
         return self.inner.run(program, arguments, named)
 
+    def compiled(self, program, arguments, named):
+        self.calls.append((program, arguments, named))
+        return self.inner.compiled(program, arguments, named)
+
     def plans(self):
         """Of each call that grew some levels."""
         return [
             dict(p.constants)["plan"]
             for p, *_ in self.calls
-            if p.function.__name__ == "grow_levels"
+            if p.function.__name__ in ("grow_levels", "_search")
         ]
 
     def scans(self):

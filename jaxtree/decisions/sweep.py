@@ -21,10 +21,12 @@ from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.trees import SingleTree
 from jaxtree.inputs.costs import Costs, read_costs
 from jaxtree.inputs.labels import has_usual_positive, positive_index
-from jaxtree.kernels.threads import in_threads, stop_if_abandoned
-from jaxtree.search.fold_trees import FoldTree, grow_folds
+from jaxtree.inputs.parameters import cores_of
+from jaxtree.kernels.threads import core_count, in_threads, stop_if_abandoned
+from jaxtree.search.fold_trees import PrunedFold
 from jaxtree.search.folds import Side
 from jaxtree.search.grid import MOST_DEFAULT_ALPHAS
+from jaxtree.search.reach import grow_as_needed, has_turned
 from jaxtree.search.results import choose, standard_errors
 from jaxtree.search.scoring import COST, Scorer
 from jaxtree.search.setup import Search, fitted_model, set_up_search
@@ -32,7 +34,8 @@ from jaxtree.search.trees import DecisionTreeClassifierCV
 from jaxtree.search.validation import cross_validate
 
 Outcomes = dict[str, np.ndarray]
-PrunedTrees = list[tuple[FoldTree, np.ndarray]]  # the tree of all rows first, each with its alphas
+PrunedTrees = list[PrunedFold]  # the tree of all rows first
+Priced = tuple[pd.DataFrame, PrunedTrees]
 
 MOST_SCENARIOS = 1_000_000
 SCORES_IN_A_PIECE = 1 << 21
@@ -97,21 +100,33 @@ def sweep_costs(
     [0.5, 0.1]
     """
     search = _checked(search, read_costs(costs))
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), cores_of(search):
         job = set_up_search(search, X, y, sample_weight, groups)
         classes, count = np.asarray(job.recipe.classes), job.folds.count + 1
         matrices = costs.matrices(classes).reshape(-1, len(classes), len(classes))
         pruner = Pruner.of(search, matrices[0])
+
+        def price(job: Search, grown: Iterator[PrunedFold]) -> tuple[Priced, bool]:
+            trees, parts = list(grown), []
+            with progress_bar(f"Pricing {len(matrices):,} scenarios", len(matrices)) as bar:
+                for part in (_prune_each if pruner.on_errors else _prune_once)(
+                    job, trees, matrices
+                ):
+                    parts.append(part)
+                    bar.update(len(part["cv_cost"]))
+            columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            is_turned = bool(columns.pop("is_turned").all())
+            return (pd.DataFrame(columns), trees), is_turned
+
+        scenarios = (
+            ((Pruner(True, matrix), matrix[None]) for matrix in matrices)
+            if pruner.on_errors
+            else ((pruner, piece) for piece in _pieces(job, matrices))
+        )
         with progress_bar(f"Growing {count} trees", count) as bar:
-            trees = list(grow_folds(job, pruner, ("test",), bar.update, keep=True))
-        with progress_bar(f"Pricing {len(matrices):,} scenarios", len(matrices)) as bar:
-            parts = []
-            for part in (_prune_each if pruner.on_errors else _prune_once)(job, trees, matrices):
-                parts.append(part)
-                bar.update(len(part["cv_cost"]))
-    outcomes = pd.DataFrame(
-        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    )
+            outcomes, trees = grow_as_needed(
+                job, pruner, ("test",), bar.update, keep=True, scenarios=scenarios, evaluate=price
+            )
     outcomes.insert(3, "threshold", _thresholds(costs, classes, matrices))
     outcomes["baseline_cost"] = _baseline_costs(trees, matrices)
     savings = outcomes["baseline_cost"] - outcomes["cv_cost"]
@@ -144,10 +159,13 @@ def _checked(search: Any, costs: Costs) -> DecisionTreeClassifierCV:
 
 def _prune_once(search: Search, trees: PrunedTrees, matrices: np.ndarray) -> Iterator[Outcomes]:
     """Costs only relabel the nodes, so all scenarios share the pruned trees."""
+    return (_outcomes(search, Pruner(False, None), trees, own) for own in _pieces(search, matrices))
+
+
+def _pieces(search: Search, matrices: np.ndarray) -> list[np.ndarray]:
     grid_size = MOST_DEFAULT_ALPHAS if search.grid is None else len(search.grid)
     size = max(1, SCORES_IN_A_PIECE // (grid_size * search.folds.count))
-    for first in range(0, len(matrices), size):
-        yield _outcomes(search, Pruner(False, None), trees, matrices[first : first + size])
+    return [matrices[first : first + size] for first in range(0, len(matrices), size)]
 
 
 def _prune_each(search: Search, trees: PrunedTrees, matrices: np.ndarray) -> Iterator[Outcomes]:
@@ -163,7 +181,8 @@ def _prune_each(search: Search, trees: PrunedTrees, matrices: np.ndarray) -> Ite
             for pruner, matrix, *own_alphas in zip(pruners, own, *alphas, strict=True)
         ]
 
-    with closing(in_threads(sweep_piece, range(0, len(matrices), PRUNINGS_IN_A_PIECE), 8)) as parts:
+    firsts = range(0, len(matrices), PRUNINGS_IN_A_PIECE)
+    with closing(in_threads(sweep_piece, firsts, 2 * core_count())) as parts:
         yield from itertools.chain.from_iterable(parts)
 
 
@@ -180,6 +199,7 @@ def _outcomes(search: Search, pruner: Pruner, trees: PrunedTrees, matrices: np.n
         "n_leaves": found.leaf_counts[chosen],
         "cv_cost": by_fold.mean(axis=1),
         "cv_cost_se": standard_errors(by_fold),
+        "is_turned": np.array([has_turned(found.scores[chooser])]),
     }
 
 

@@ -15,7 +15,7 @@ from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import gather
 from jaxtree.inputs.tables import Table
 from jaxtree.kernels.blocks import positions, take
-from jaxtree.kernels.coding import code_by_edges
+from jaxtree.kernels.coding import Guide, code_by_edges, guide_for
 from jaxtree.kernels.ordering import ordered_bits
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.threads import map_in_threads
@@ -23,6 +23,7 @@ from jaxtree.kernels.threads import map_in_threads
 
 class BinTables(NamedTuple):
     edges: Array
+    guide: Guide | None
     is_precoded: Array | None
     value_of_code: Array
     no_codes: Array  # gives the codes' type
@@ -56,11 +57,12 @@ def _tables(loader: Loader, columns: list[ColumnBins], dtype: np.dtype) -> BinTa
     edges = np.where(np.isnan(upper[:, 2 : bin_count + 1]), np.inf, upper[:, 1:bin_count])
     edges, is_precoded = binning.edge_table(edges, loader.dtype), loader.is_precoded
     precoded = is_precoded if is_precoded.any() else None
-    return BinTables._make((edges, precoded, upper.astype(loader.dtype), np.empty(0, dtype)))
+    guide = guide_for(edges, loader.placement.capacity)
+    return BinTables._make((edges, guide, precoded, upper.astype(loader.dtype), np.empty(0, dtype)))
 
 
 def _as_codes(values: Array, tables: BinTables) -> Array:
-    codes = code_by_edges(values, tables.edges)
+    codes = code_by_edges(values, tables.edges, tables.guide)
     if tables.is_precoded is not None:
         given = jnp.nan_to_num(values).astype(jnp.int32)
         codes = jnp.where(tables.is_precoded[:, None], given, codes)

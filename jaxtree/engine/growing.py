@@ -21,6 +21,7 @@ from jaxtree.engine import steps
 from jaxtree.engine.best_first import best_first_splits
 from jaxtree.engine.coding import ADVICE, Coded
 from jaxtree.engine.layout import Batch, Layout, Method
+from jaxtree.engine.team import Team, shares_of
 from jaxtree.engine.weighing import weigh_rows
 from jaxtree.kernels.blocks import bucket
 from jaxtree.kernels.devices import to_host
@@ -36,6 +37,7 @@ class _Job(NamedTuple):
     method: Method
     layout: Layout
     columns: Callable[[bool], Columns]  # for the dense scan, or for the sorted one
+    shares: list[Columns]  # for the threads of a team
     advance: Callable[[float], object]
 
 
@@ -52,17 +54,19 @@ def grow(
     The trees' thresholds are codes. `advance` is told of the work that is done, in trees. The
     trees do not depend on how the layout divides the batch.
     """
-    by_row, mesh = _columns_by_row(coded, layout), coded.placement.mesh
+    shares, mesh = _shares_of_columns(coded, layout), coded.placement.mesh
 
     @functools.cache
     def columns(is_dense: bool) -> Columns:
-        return by_row if is_dense or mesh is None else steps.spread_features(mesh, by_row)
+        return shares[0] if is_dense or mesh is None else steps.spread_features(mesh, shares[0])
 
     def grow_group(first: int) -> list[Result]:
         members = range(first, min(first + size, len(batch.rules)))
         # The last tree is repeated in a short group, which then shares the others' programs.
         filled = [*members, *[members[-1]] * (size - len(members))]
-        job = _Job(coded, method, layout, columns, lambda share: advance(share * len(members)))
+        job = _Job(
+            coded, method, layout, columns, shares, lambda done: advance(done * len(members))
+        )
         trees = _grow_group(
             job, [batch.rules[i] for i in filled], list(map(batch.row_counts, filled))
         )
@@ -75,7 +79,7 @@ def grow(
 
 
 def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[Tree]:
-    (coded, method, layout, _, advance), leaves = job, job.method.max_leaf_nodes
+    (coded, method, layout, _, shares, advance), leaves = job, job.method.max_leaf_nodes
     mesh, row_count, (plan, *later) = coded.placement.mesh, coded.placement.row_count, layout.stages
     if leaves is not None:  # a node that pruning will remove still uses up its share of the leaves
         rules = [
@@ -88,7 +92,11 @@ def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[
     targets, is_included = weigh_rows(plan, coded.targets, row_counts, method.class_weight)
     problem = Problem(steps.stacked(rules), job.columns(True), targets)
     state = steps.first_stage(problem, is_included, plan=plan, mesh=mesh)
-    if not plan.stage.scan.is_dense:
+    team = Team(shares) if len(shares) > 1 else None
+    if team:
+        problem = jax.device_put(problem, coded.placement.device)  # once, not at every call
+        state = team.begin_stage(problem, state, plan, at_root=True)
+    elif not plan.stage.scan.is_dense:
         problem = problem._replace(columns=job.columns(False))
         begin = steps.next_stage_in_place if mesh is None else steps.next_stage
         state = begin(problem, state, plan=plan, mesh=mesh, at_root=True)
@@ -102,9 +110,15 @@ def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[
                     f"there is no memory for another level. {ADVICE}"
                 )
             plan = later.pop(0)
-            problem, state = _next_stage(job, plan, problem, state)
-        until = np.int32(level.depth.max() + levels_a_step)
-        state = steps.grow_levels(problem, state, until, plan=plan, mesh=mesh)
+            if team:
+                state = team.begin_stage(problem, state, plan, at_root=False)
+            else:
+                problem, state = _next_stage(job, plan, problem, state)
+        if team:
+            state = team.grow_level(problem, state)
+        else:
+            until = np.int32(level.depth.max() + levels_a_step)
+            state = steps.grow_levels(problem, state, until, plan=plan, mesh=mesh)
         level = to_host(state.growth.level)
         if is_budgeted and (level.start < level.stop).any():
             so_far = _trees_on_host(state.growth.nodes, level)
@@ -114,7 +128,7 @@ def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[
         advance(share - done)
         done = share
     trees = _trees_on_host(state.growth.nodes, level)
-    del state  # the order of the rows is large, and no longer needed
+    del state, team  # the order of the rows is large, and no longer needed
     return [_finished(tree, leaves) for tree in trees]
 
 
@@ -128,21 +142,24 @@ def _next_stage(
     return problem, steps.next_stage(problem, state, plan=plan, mesh=mesh, at_root=False)
 
 
-def _columns_by_row(coded: Coded, layout: Layout) -> Columns:
+def _shares_of_columns(coded: Coded, layout: Layout) -> list[Columns]:
     is_categorical, is_few = coded.schema.is_categorical, layout.is_few_valued
-    placement = coded.placement
-    features = np.arange(len(is_categorical), dtype=np.int32)
-    numeric, drawing = features[~is_categorical & ~is_few], None
-    if layout.stages[0].random_cuts and len(numeric):
+    placement, features = coded.placement, np.arange(len(is_few), dtype=np.int32)
+    kinds = ~is_categorical & ~is_few, is_categorical, is_few
+    places = None
+    if layout.stages[0].random_cuts and kinds[0].any():
         places = coded.book.code_positions(coded.numeric_codes)
-        by_row = steps.codes_by_row(coded.codes, numeric, mesh=placement.mesh)
-        drawing = Drawing._make(
-            (by_row, places if placement.mesh else jax.device_put(places, placement.device))
-        )
-    few_valued = features[is_few] if is_few.any() else None
-    return Columns._make(
-        (coded.codes, numeric, features[is_categorical], features, few_valued, drawing)
-    )
+        places = places if placement.mesh else jax.device_put(places, placement.device)
+
+    def share(numeric: np.ndarray, categorical: np.ndarray, few: np.ndarray) -> Columns:
+        drawing = None
+        if places is not None:
+            by_row = steps.codes_by_row(coded.codes, numeric, mesh=placement.mesh)
+            drawing = Drawing._make((by_row, places))
+        few_valued = few if len(few) else None
+        return Columns._make((coded.codes, numeric, categorical, features, few_valued, drawing))
+
+    return list(map(share, *(shares_of(features[kind], layout.team_size) for kind in kinds)))
 
 
 def _share_done(level: Level, max_depth: int, row_count: int) -> float:

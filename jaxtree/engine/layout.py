@@ -17,6 +17,7 @@ from jaxtree.engine.coding import ADVICE, Coded
 from jaxtree.inputs.memory import require_memory
 from jaxtree.kernels.blocks import bucket
 from jaxtree.kernels.histogram import SCATTERED_CELLS, private_copies
+from jaxtree.kernels.threads import core_count
 
 SMALL_NODE_BYTES = 1 << 25  # node arrays up to this size do not follow max_depth, to compile once
 # Threads grow as many trees at once as fit in this, or in so many times the table.
@@ -49,6 +50,7 @@ class Layout(NamedTuple):
     is_few_valued: np.ndarray  # by column
     group_size: int  # how many trees one program grows together
     thread_count: int  # how many groups may be under way or waiting
+    team_size: int  # how many threads share each tree's columns
 
 
 def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
@@ -87,7 +89,7 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
                 break
             stages.append(wider)
 
-    tree_bytes, count, threads = needed(*stages), len(batch.rules), 1
+    tree_bytes, count, threads, team = needed(*stages), len(batch.rules), 1, 1
     group_size = max(1, plan.tuning.batch_bytes // tree_bytes)
     while group_size > 1 and min(group_size, count) * tree_bytes > free:
         group_size //= 2
@@ -96,8 +98,25 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
         allowed = min(free // 2, max(THREAD_BYTES, THREAD_BYTES_A_CELL * coded.codes.size))
         finished_bytes = 2 * node_size * stages[-1].node_capacity  # a tree and its tallies
         threads = max(1, allowed // (tree_bytes + finished_bytes))
+        member_bytes = _member_bytes(plan, stages[-1])
+        spare = (free // min(threads, count) - tree_bytes) // member_bytes
+        team = _team_size(plan, coded, min(core_count() // min(threads, count), spare))
     require_memory(group_size * tree_bytes, job, ADVICE, free)
-    return Layout([plan.at(stage) for stage in stages], is_few, group_size, threads)
+    return Layout([plan.at(stage) for stage in stages], is_few, group_size, threads, team)
+
+
+def _team_size(plan: Plan, coded: Coded, most: int) -> int:
+    """No more threads than shorten the longest share, and each with work enough for a call."""
+    columns, tuning = plan.feature_count, plan.tuning
+    cells = coded.placement.row_count * columns * plan.sums_per_cut
+    most = max(1, min(most, columns // tuning.team_columns, cells // tuning.team_cells))
+    return -(-columns // -(-columns // most))
+
+
+def _member_bytes(plan: Plan, stage: Stage) -> int:
+    """What a further thread adds: its own best cuts, and a level's temporaries."""
+    tables = 32 * plan.tuning.table_cells
+    return (32 + 4 * plan.set_words) * stage.node_capacity + 48 * plan.row_capacity + tables
 
 
 def _shared_plan(coded: Coded, method: Method, has_repeats: bool) -> tuple[Plan, np.ndarray]:

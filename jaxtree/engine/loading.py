@@ -1,6 +1,7 @@
 """Moving a table to its devices a piece at a time, converting each piece as it arrives."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
 import jax
@@ -14,10 +15,12 @@ from jaxtree.engine.placement import Placement
 from jaxtree.inputs.tables import Piece, Table
 from jaxtree.kernels.blocks import AnyArray, block_dividing, window
 from jaxtree.kernels.programs import program
+from jaxtree.kernels.threads import core_count, in_threads
 
 RESIDENT_CELLS = 1 << 29
 RESIDENT_PARTS = 10  # a conversion's temporaries are a few times its input
 TEMPORARY_CELL_BYTES = 24
+MOST_PIECES_AHEAD = 16
 
 Span = tuple[int, int]
 
@@ -61,29 +64,42 @@ class Loader(NamedTuple):
         shape = table.column_count, placement.capacity
         blocks = [jnp.full(shape, fill, dtype, device=share.device) for share in placement.shares]
         own_tables = [jax.device_put(tables, share.device) for share in placement.shares]
-        flagged = []
-        for count, (index, start, stop) in enumerate(placement.pieces(size)):
-            (device, offset, _), own = placement.shares[index], own_tables[index]
+        pieces, flagged = list(placement.pieces(size)), []
+
+        def uploaded(index: int, start: int, stop: int) -> tuple[Array, bool]:
             values, by_column = padded_block(self.values_of(table.piece(start, stop)), size)
-            values, first = jax.device_put(values, device), np.int32(start - offset)
-            if table.is_resident:
-                part = _part_rows(table, placement, len(values))
-                blocks[index], flags = _write_in_parts(
-                    blocks[index], values, own, first, conversion=conversion, size=part
-                )
-            else:  # three programs, since XLA's CPU compiler would fuse them and lose speed
-                piece = _applied(values, own, function=convert, by_column=by_column)
-                flags = flag and _applied(values, own, piece, function=flag, by_column=by_column)
-                blocks[index] = _write(blocks[index], piece, first)
-            flagged.append(((start, stop), flags))
-            if count % 8 == 7:  # or uploads would pile up ahead of the device
-                blocks[index].block_until_ready()
+            return jax.device_put(values, placement.shares[index].device), by_column
+
+        def converted(piece: tuple[int, int, int]) -> tuple[Array, Array | None]:
+            """Programs apart from the write, or XLA's CPU compiler would fuse them and be slow."""
+            (values, by_column), own = uploaded(*piece), own_tables[piece[0]]
+            result = _applied(values, own, function=convert, by_column=by_column)
+            flags = flag and _applied(values, own, result, function=flag, by_column=by_column)
+            return jax.block_until_ready((result, flags))
+
+        ahead = 1 if table.is_sequential else min(2 * core_count(), MOST_PIECES_AHEAD)
+        with closing(in_threads(converted, pieces, ahead)) as results:
+            for index, start, stop in pieces:
+                first = np.int32(start - placement.shares[index].start)
+                if table.is_resident:
+                    values, own = uploaded(index, start, stop)[0], own_tables[index]
+                    part = _part_rows(table, placement, len(values))
+                    blocks[index], flags = _write_in_parts(
+                        blocks[index], values, own, first, conversion=conversion, size=part
+                    )
+                else:
+                    result, flags = next(results)
+                    blocks[index] = _write(blocks[index], result, first)
+                flagged.append(((start, stop), flags))
         return placement.join(blocks), flagged
 
 
 def loading_bytes(table: Table, placement: Placement) -> int:
-    """The temporaries of one conversion, with the pieces that wait for it or the sample."""
-    rows = _part_rows(table, placement, placement.capacity) + min(placement.capacity, 1 << 17)
+    """The temporaries of the conversions under way, and the sample."""
+    rows = _part_rows(table, placement, placement.capacity)
+    if not table.is_resident:
+        rows = min(rows * MOST_PIECES_AHEAD, placement.capacity)
+    rows += min(placement.capacity, 1 << 17)
     return TEMPORARY_CELL_BYTES * rows * table.column_count
 
 

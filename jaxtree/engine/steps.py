@@ -20,6 +20,7 @@ from jaxtree.core.growth.problem import Columns, Drawing, Problem, Targets
 from jaxtree.core.growth.sorted.order import Order
 from jaxtree.core.growth.stages import StageState
 from jaxtree.engine.placement import AXIS, BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE, on_mesh
+from jaxtree.engine.team import shares_of
 from jaxtree.kernels.blocks import State
 from jaxtree.kernels.programs import LARGE, MEDIUM, program
 
@@ -71,11 +72,7 @@ def stacked(members: list[State]) -> State:
 
 def spread_features(mesh: Mesh, columns: Columns) -> Columns:
     """Give each device all the rows of some columns. A column is repeated to even them out."""
-    shares = []
-    for kind in map(np.asarray, (columns.numeric, columns.categorical)):
-        each = -(-len(kind) // mesh.size)
-        chosen = np.minimum(np.arange(each * mesh.size), len(kind) - 1)
-        shares.append(kind[chosen].reshape(mesh.size, each))
+    shares = [shares_of(np.asarray(kind), mesh.size) for kind in columns[1:3]]
     features = np.concatenate(shares, axis=1).ravel()
     held = np.arange(len(features) // mesh.size, dtype=np.int32)
     numeric, categorical = np.split(held, [shares[0].shape[1]])

@@ -19,6 +19,7 @@ from jaxtree.engine.prediction import find_leaves
 from jaxtree.engine.subtrees import with_shrinkage
 from jaxtree.estimators.deciding import DecidingClassifier, answers, decide
 from jaxtree.inputs.features import match_table
+from jaxtree.inputs.parameters import cores_of
 from jaxtree.inputs.schema import Schema
 from jaxtree.metrics.precision import in_64_bits
 
@@ -125,7 +126,8 @@ class FittedTree(FittedColumns):
     @in_64_bits
     def apply(self, X: Any) -> Any:
         """Each row's leaf, as its number in `tree_`."""
-        return find_leaves(self._tree(), match_table(X, self.schema_, type(self).__name__))
+        with cores_of(self):
+            return find_leaves(self._tree(), match_table(X, self.schema_, type(self).__name__))
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
         """[rows, nodes], with a 1 for each node that a row passes."""

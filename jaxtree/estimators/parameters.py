@@ -31,6 +31,7 @@ class GrowthParameters(BaseEstimator):
     categorical_features: Any = "from_dtype"
     shrinkage: Any = 0.0
     mesh: Mesh | None = None
+    n_jobs: int | None = None
 
     _criteria: ClassVar[tuple[str, ...]]
     _allowed: ClassVar[dict[str, list[Allowed]]] = TREE_PARAMETERS

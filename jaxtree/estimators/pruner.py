@@ -41,6 +41,16 @@ class Pruner(NamedTuple):
         """A node with no more impurity risk than this would be pruned back to a leaf."""
         return 0.0 if self.on_errors else float(ccp_alpha)
 
+    def risk_over_impurity(self) -> float:
+        """The most that a node's risk can be, as a multiple of its Gini or entropy risk.
+
+        The cheapest prediction costs no more than one drawn from the node's own classes.
+        """
+        if not self.on_errors or (costs := self.cost_matrix) is None:
+            return 1.0
+        regrets = (costs - costs.min(axis=1, keepdims=True))[:, costs.argmin(axis=1)]
+        return float((regrets + regrets.T).max() / 2)
+
     def collapse_alphas(self, tree: Tree) -> np.ndarray:
         return collapse_alphas(tree, self.risk(tree)[None])[0]
 

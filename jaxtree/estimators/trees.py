@@ -19,7 +19,7 @@ from jaxtree.estimators.parameters import (
 )
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import in_data_units, read_training, unpruned
-from jaxtree.inputs.parameters import check_parameter, number
+from jaxtree.inputs.parameters import check_parameter, cores_of, number
 
 
 class SingleTree(FittedTree, GrowthParameters):
@@ -60,7 +60,7 @@ class SingleTree(FittedTree, GrowthParameters):
         return Pruner.of(self, fitted.cost_matrix).pruned(fitted, ccp_alpha).give_to(model)
 
     def _grow(self, X: Any, y: Any, sample_weight: Any, ccp_alpha: float) -> tuple[Fitted, Pruner]:
-        with jax.enable_x64(True), progress_bar("Growing a tree", 1) as bar:
+        with jax.enable_x64(True), cores_of(self), progress_bar("Growing a tree", 1) as bar:
             dataset, recipe = read_training(self, X, y, sample_weight)
             coded = code_dataset(dataset, recipe.max_bins)
             pruner = Pruner.of(self, recipe.cost_matrix)
@@ -89,6 +89,7 @@ class DecisionTreeClassifier(FittedClassifier, SingleTree, ClassifierParameters)
     costs: one scenario of `Costs`. Each leaf then predicts its cheapest class.
     shrinkage: pulls each node's probabilities towards its parent's; in units of weight.
     mesh: a `jax.sharding.Mesh` to spread the rows over.
+    n_jobs: how many cores to use; by default, all that the process may. It never changes a result.
 
     >>> DecisionTreeClassifier().fit([[1], [2], [3]], ["a", "a", "b"]).predict([[2.9]]).tolist()
     ['b']
@@ -102,7 +103,7 @@ class DecisionTreeRegressor(FittedRegressor, SingleTree, RegressorParameters):
     """A regression tree, with the criterion "squared_error" or "poisson".
 
     It has every parameter of scikit-learn's namesake, and `max_bins`, `categorical_features`,
-    `shrinkage` and `mesh` as `DecisionTreeClassifier` describes them.
+    `shrinkage`, `mesh` and `n_jobs` as `DecisionTreeClassifier` describes them.
 
     >>> DecisionTreeRegressor(max_depth=1).fit([[1], [2], [9]], [0, 1, 8]).predict([[3]]).tolist()
     [0.5]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from jax.sharding import Mesh
 
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.labels import find_labels, show_labels
+from jaxtree.kernels.threads import using_cores
 
 MOST_BINS = 65535
 
@@ -48,6 +50,7 @@ def instance(kind: Any, description: str) -> Allowed:
 
 NONE = instance(type(None), "None")
 SEQUENCE = Allowed("a list", lambda v: hasattr(v, "__len__") and not isinstance(v, str | Mapping))
+N_JOBS = [NONE, Allowed("an integer other than 0", lambda v: _is_number(v, Integral) and v != 0)]
 COSTS = [NONE, instance(Costs, "a jaxtree.Costs")]
 TREE_PARAMETERS: dict[str, list[Allowed]] = {
     "splitter": [one_of("best", "random")],
@@ -63,6 +66,7 @@ TREE_PARAMETERS: dict[str, list[Allowed]] = {
     "max_bins": [one_of("auto"), NONE, integer(2, MOST_BINS)],
     "categorical_features": [one_of("from_dtype"), NONE, SEQUENCE],
     "mesh": [NONE, instance(Mesh, "a jax.sharding.Mesh")],
+    "n_jobs": N_JOBS,
     "class_weight": [NONE, one_of("balanced"), instance(Mapping, "a dict by class")],
     "prune_criterion": [one_of("auto", "impurity", "error")],
     "costs": COSTS,
@@ -81,6 +85,12 @@ def check_parameters(estimator: Any, allowed: Mapping[str, list[Allowed]]) -> No
     for name, options in allowed.items():
         if hasattr(estimator, name):
             check_parameter(name, getattr(estimator, name), options)
+
+
+def cores_of(estimator: object) -> AbstractContextManager[None]:
+    n_jobs = getattr(estimator, "n_jobs", None)
+    check_parameter("n_jobs", n_jobs, N_JOBS)
+    return using_cores(n_jobs and int(n_jobs))
 
 
 def is_fraction(value: Any) -> bool:

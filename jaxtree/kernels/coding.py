@@ -1,34 +1,94 @@
 """Values as small integers in the same order, from 1. A NaN gets 0."""
 
+import dataclasses
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int32, Integer
 
-from jaxtree.kernels.blocks import positions, put
+from jaxtree.kernels.blocks import AnyArray, positions, power_below, put
 from jaxtree.kernels.ordering import Values, from_ordered_bits, keys_with_gaps_first
 from jaxtree.kernels.sorting import sort_keys
 
+GUIDED_STEPS = (2, 4)
+MOST_GUIDE_CELLS = 4096
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Guide:
+    """Where to start each search, by the leading bits of a value, so that few steps are left.
+
+    Half of all floats are nearer to zero than any edge, so those within `idle` count as zero.
+    """
+
+    low: Integer[AnyArray, "columns 1"]
+    high: Integer[AnyArray, "columns 1"]
+    idle: Integer[AnyArray, "columns 1"]
+    shift: Integer[AnyArray, "columns 1"]
+    first: Integer[AnyArray, "columns cells"]
+    steps: int = dataclasses.field(metadata={"static": True})
+
+    def cells(self, bits: Values) -> Values:
+        def coarse(bits: Values) -> Values:
+            return bits - bits.clip(-self.idle, self.idle) >> self.shift
+
+        return (coarse(bits.clip(self.low, self.high)) - coarse(self.low)).astype(np.int32)  # type: ignore[type-var]
+
+
+def guide_for(edges: Integer[np.ndarray, "columns width"], row_count: int) -> Guide | None:
+    """None where the edges crowd together, or there are too few rows to repay it."""
+    size, edges = min(MOST_GUIDE_CELLS, power_below(row_count // 32)), _after_gaps(edges)
+    if size < edges.shape[1]:
+        return None
+    is_finite = edges < edges[:, -1:]
+    low = edges[:, 1:2]
+    high = np.where(is_finite, edges, low).max(1, keepdims=True).clip(low)
+    sizes = np.where(is_finite & (edges != 0), abs(edges), edges[:, -1:])[:, 1:]
+    idle = sizes.min(1, keepdims=True) - 1
+    span = np.subtract(*(end - end.clip(-idle, idle) for end in (high, low)), dtype=float)
+    shift = np.ceil(np.log2(np.maximum(span / (size - 3), 1))).astype(edges.dtype)
+    guide = Guide(low, high, idle, shift, np.empty(0, np.int32), 0)
+    cell = guide.cells(edges) + size * np.arange(len(edges))[:, None]
+    counts = np.bincount(cell[is_finite], minlength=size * len(edges)).reshape(-1, size)
+    for steps in GUIDED_STEPS:
+        if counts.max() < 1 << steps < edges.shape[1]:
+            first = np.minimum(counts.cumsum(1) - counts, edges.shape[1] - (1 << steps))
+            first = first.astype(code_type(edges.shape[1] - 1))
+            return dataclasses.replace(guide, first=first, steps=steps)
+    return None
+
 
 def code_by_edges(
-    values: Float[Array, "columns rows"], edges: Integer[Array, "columns width"]
+    values: Float[Array, "columns rows"],
+    edges: Integer[Array, "columns width"],
+    guide: Guide | None = None,
 ) -> Int32[Array, "columns rows"]:
     """One more than the number of edges below each value.
 
     `edges` are ordered bits, padded with infinity to a power of two, at least twice.
     """
     bits, width = keys_with_gaps_first(values), edges.shape[1]
-    # A first edge that only gaps do not pass spares a second look at the values.
-    edges = jnp.pad(edges[:, :-1], ((0, 0), (1, 0)), constant_values=np.iinfo(edges.dtype).min)
-    start = positions(0, len(edges))[:, None] * width
-    place, flat = jnp.broadcast_to(start, values.shape), edges.ravel()
-    for shift in reversed(range(width.bit_length() - 1)):  # unrolled: a loop is far slower
-        step = 1 << shift
-        edge = flat.at[place + (step - 1)].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
-        place += (bits > edge).astype(jnp.int32) << shift
-    return place - start
+    column, steps = positions(0, len(edges))[:, None], width.bit_length() - 1
+    place, flat = jnp.broadcast_to(column * width, values.shape), _after_gaps(edges).ravel()
+
+    def read(table: Array, index: Array) -> Array:
+        return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    if guide is not None:
+        cell, steps = column * guide.first.shape[1] + guide.cells(bits), guide.steps
+        place += read(jnp.ravel(guide.first), cell)
+    for shift in reversed(range(steps)):  # unrolled: a loop is far slower
+        place += (bits > read(flat, place + ((1 << shift) - 1))).astype(jnp.int32) << shift
+    return place - column * width
+
+
+def _after_gaps(edges: Values) -> Values:
+    """A first edge that only gaps do not pass spares a second look at the values."""
+    lowest = np.iinfo(edges.dtype).min
+    return edges.__array_namespace__().pad(edges[:, :-1], ((0, 0), (1, 0)), constant_values=lowest)
 
 
 def rank_on_device(

@@ -48,8 +48,8 @@ def column_by_column(
     columns = positions(0, len(codes)) if columns is None else columns
     row_count, key_count = len(rows.keys), rows.key_count
     size = block_dividing(row_count, min(CACHED_ROWS, max(4096, row_count // 8)))
-    spare = key_count + (positions(0, row_count) & SPARE_KEYS - 1)
-    keys = jnp.where(rows.keys < key_count, rows.keys, spare)
+    spare = key_count + (positions(0, size) & SPARE_KEYS - 1)
+    ones = lax.optimization_barrier(jnp.ones(size, jnp.int32))  # or made again for each block
     # Columns of a few codes share one scatter into their joint table, whose margins are theirs.
     joint = 1
     while joint < min(len(columns), 4) and key_count * code_count ** (joint + 1) <= row_count // 8:
@@ -58,13 +58,14 @@ def column_by_column(
 
     def count_columns(group: Array) -> Array:
         def add_block(first: Array, table: Array) -> Array:
-            cell = window(keys, first, size)
+            cell = window(rows.keys, first, size).astype(jnp.int32)
+            cell = jnp.where(cell < key_count, cell, spare)
             for column in group:
                 code = lax.dynamic_slice(
                     codes, (column, first), (1, size), allow_negative_indices=False
                 )
                 cell = cell * code_count + code[0].astype(jnp.int32)
-            addend = 1 if rows.addends is None else window(rows.addends, first, size)
+            addend = ones if rows.addends is None else window(rows.addends, first, size)
             return table.at[cell].add(addend, mode="promise_in_bounds", wrap_negative_indices=False)
 
         table = for_blocks(rows.used_rows, size, add_block, empty)

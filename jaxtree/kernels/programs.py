@@ -7,7 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import NamedTuple, TypeVar, cast
+from typing import Generic, NamedTuple, TypeVar, cast
 
 import jax
 from jax.sharding import SingleDeviceSharding
@@ -131,27 +131,35 @@ _shared = Store(uses_disk=True)
 store: ContextVar[Store] = ContextVar("store", default=_shared)
 
 
+class Stored(Generic[Result]):
+    """A function whose calls go through the store."""
+
+    def __init__(self, function: Callable[..., Result], maps: int, donate: tuple[str, ...]) -> None:
+        functools.update_wrapper(self, function)
+        signature = inspect.signature(function).parameters
+        self._static = [name for name, own in signature.items() if own.kind is own.KEYWORD_ONLY]
+        self._program = Program(function, (), tuple(map(list(signature).index, donate)), maps)
+
+    def __call__(self, *arguments: object, **named: object) -> Result:
+        return cast(Result, store.get().run(self._taking_constants(named), arguments, named))
+
+    def compiled(self, *arguments: object, **constants: object) -> Callable[..., Result]:
+        """The program for arguments like these, so that a loop need not look it up each time."""
+        found = store.get().compiled(self._taking_constants(constants), arguments, {})
+        return cast(Callable[..., Result], found)
+
+    def _taking_constants(self, named: dict[str, object]) -> Program:
+        refuse_forked_child()
+        constants = tuple((name, named.pop(name)) for name in self._static if name in named)
+        return self._program._replace(constants=constants)
+
+
 def program(
     maps: int = SMALL, donate: tuple[str, ...] = ()
-) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+) -> Callable[[Callable[..., Result]], Stored[Result]]:
     """`jax.jit`, through the store. Keyword-only arguments are compiled in.
 
     The others may be NumPy arrays or numbers wherever the function takes a JAX array. Those
     named in `donate` give their memory to the result, if passed by position.
     """
-
-    def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
-        signature = inspect.signature(function).parameters
-        static = [name for name, own in signature.items() if own.kind is own.KEYWORD_ONLY]
-        donated = tuple(list(signature).index(name) for name in donate)
-
-        @functools.wraps(function)
-        def run(*arguments: object, **named: object) -> Result:
-            refuse_forked_child()
-            constants = tuple((name, named.pop(name)) for name in static if name in named)
-            chosen = Program(function, constants, donated, maps)
-            return cast(Result, store.get().run(chosen, arguments, named))
-
-        return run
-
-    return decorate
+    return lambda function: Stored(function, maps, donate)

@@ -24,7 +24,12 @@ class Tuning:
     reads_float64_bits: bool = True
     # A batch's trees grow together up to this much memory. With 0 they grow in threads.
     batch_bytes: int = 1 << 35
+    # The least that is worth a thread of its own, within one tree.
+    team_cells: int = 1 << 18
+    team_columns: int = 2
     fewest_cells_to_upload: int = 1 << 17  # a smaller table in host memory is fitted there
+    # Up to here a search's trees grow whole and at once, which takes no longer than its first two.
+    most_unpiloted_rows: int = 1 << 20
     step_cells: int = 1 << 33  # of work between two looks at a growing tree
 
     upload_cells: int = 1 << 23
@@ -64,6 +69,7 @@ CPU = Tuning(
     histogram=column_by_column,
     is_scalar=True,
     batch_bytes=0,
+    most_unpiloted_rows=0,
     step_cells=1 << 27,
     upload_cells=1 << 20,
     predicted_cells=1 << 19,

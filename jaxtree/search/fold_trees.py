@@ -42,14 +42,18 @@ class FoldTree(NamedTuple):
         return self.tree.replace(level_set=level_set)
 
 
+PrunedFold = tuple[FoldTree, np.ndarray]  # with its collapse alphas
+
+
 def grow_folds(
     search: Search,
     pruner: Pruner,
     sides: tuple[Side, ...],
     advance: Callable[[float], object],
     keep: bool,
-) -> Generator[tuple[FoldTree, np.ndarray], None, None]:
-    """The tree of all rows and then each fold's, with collapse alphas, grown as they are asked for.
+    wanted: range,
+) -> Generator[PrunedFold, None, None]:
+    """The `wanted` folds' trees, with collapse alphas, grown as they are asked for.
 
     `keep` says that the caller will hold them all, so that there must be memory for that.
     """
@@ -67,9 +71,7 @@ def grow_folds(
         found = tally_in_nodes(coded, plan, trees, last_codes, counts)
         return [own if recipe.classes is None else own[:, : len(recipe.classes)] for own in found]
 
-    def finish(
-        plan: Plan, numbers: range, members: range, trees: list[Tree]
-    ) -> list[tuple[FoldTree, np.ndarray]]:
+    def finish(plan: Plan, numbers: range, members: range, trees: list[Tree]) -> list[PrunedFold]:
         valued, cuts = in_data_units(coded, recipe, trees), coded.book.last_codes_left(trees)
         grown = [FoldTree(numbers[members[i]], own, cuts[i], {}) for i, own in enumerate(valued)]
         if of_folds := [fold for fold in grown if fold.number >= 0]:
@@ -90,8 +92,7 @@ def grow_folds(
         return [(fold.slimmed(), pruner.collapse_alphas(fold.tree)) for fold in grown]
 
     # Beside folds that repeat rows, the tree of all rows would be weighted, and round differently.
-    everyone = range(-1, folds.count)
-    for numbers in [everyone[:1], everyone[1:]] if folds.has_repeats else [everyone]:
+    for numbers in [wanted[:1], wanted[1:]] if folds.has_repeats and wanted[0] < 0 else [wanted]:
         rules, has_repeats = [recipe.rules] * len(numbers), folds.has_repeats and numbers[0] >= 0
         batch = Batch(rules, partial(row_counts, numbers), has_repeats)
         layout = plan_layout(coded, recipe.method, batch)

@@ -32,6 +32,15 @@ class Search(NamedTuple):
     grid: np.ndarray | None
     scorers: dict[str, Scorer]  # the first one chooses
 
+    @property
+    def least_risk(self) -> float:
+        """Nodes with less impurity risk are not split, so lower alphas cannot be scored."""
+        return float(self.recipe.rules.least_risk)
+
+    def down_to(self, least_risk: float) -> "Search":
+        rules = self.recipe.rules._replace(least_risk=least_risk)
+        return self._replace(recipe=self.recipe._replace(rules=rules))
+
     def fitted(self, tree: Tree) -> Fitted:
         return unpruned(self.dataset, self.recipe, self.coded, tree)
 
@@ -44,11 +53,8 @@ def set_up_search(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -
     scorers = read_scorers(model.scoring, default, classes, costs and costs.pos_label)
     folds = Folds(model.cv, X, groups, dataset)
     coded = code_dataset(dataset, recipe.max_bins)
-    if grid is not None:
-        recipe = recipe._replace(
-            rules=recipe.rules._replace(least_risk=pruner.least_risk(grid.min()))
-        )
-    return Search(model, X, dataset, recipe, coded, folds, grid, scorers)
+    search = Search(model, X, dataset, recipe, coded, folds, grid, scorers)
+    return search if grid is None else search.down_to(pruner.least_risk(grid.min()))
 
 
 def fitted_model(search: Any, pruned: Fitted, shrinkage: float) -> SingleTree:

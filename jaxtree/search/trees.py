@@ -1,10 +1,11 @@
 """Choosing `ccp_alpha` by cross-validation, from one tree for each fold and one for all rows."""
 
-from contextlib import closing
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import jax
+import numpy as np
 
 from jaxtree import plots
 from jaxtree.engine.progress import progress_bar
@@ -15,13 +16,14 @@ from jaxtree.estimators.parameters import (
     RegressorParameters,
 )
 from jaxtree.estimators.pruner import Pruner
-from jaxtree.inputs.parameters import TREE_PARAMETERS, number, one_of
-from jaxtree.search.fold_trees import grow_folds
+from jaxtree.inputs.parameters import TREE_PARAMETERS, cores_of, number, one_of
+from jaxtree.search.fold_trees import FoldTree, PrunedFold
 from jaxtree.search.folds import CV, SIDES
 from jaxtree.search.model_scores import score_as_searched
+from jaxtree.search.reach import grow_as_needed, has_turned
 from jaxtree.search.results import SearchResults, choose, cv_results
-from jaxtree.search.setup import fitted_model, set_up_search
-from jaxtree.search.validation import cross_validate
+from jaxtree.search.setup import Search, fitted_model, set_up_search
+from jaxtree.search.validation import Validation, cross_validate
 
 
 @dataclass(repr=False, eq=False)
@@ -39,17 +41,30 @@ class TreeSearch(FittedTree, GrowthParameters):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every alpha on every fold, and keep the tree of all rows pruned at the best one."""
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), cores_of(self):
             search = set_up_search(self, X, y, sample_weight, groups)
             matrix, count = search.recipe.cost_matrix, search.folds.count + 1
             pruner = Pruner.of(self, matrix)
             scorers = {(side, name): own for name, own in search.scorers.items() for side in SIDES}
+            name = next(iter(search.scorers))
+
+            def validate(
+                search: Search, trees: Iterator[PrunedFold]
+            ) -> tuple[tuple[FoldTree, np.ndarray, Validation], bool]:
+                full, alphas = next(trees)
+                found = cross_validate(search, pruner, alphas, trees, scorers, [matrix])
+                return (full, alphas, found), has_turned(found.scores["test", name])
+
             with progress_bar(f"Growing {count} trees", count) as bar:
-                keep = self.shrinkage == "auto"
-                with closing(grow_folds(search, pruner, SIDES, bar.update, keep)) as trees:
-                    full, alphas = next(trees)
-                    found = cross_validate(search, pruner, alphas, trees, scorers, [matrix])
-        name = next(iter(search.scorers))
+                full, alphas, found = grow_as_needed(
+                    search,
+                    pruner,
+                    SIDES,
+                    bar.update,
+                    keep=self.shrinkage == "auto",
+                    scenarios=[(pruner, [matrix])],
+                    evaluate=validate,
+                )
         scores = {key: by_scenario[0] for key, by_scenario in found.scores.items()}
         index = int(choose(scores["test", name], found.grid, self.selection))
         results = cv_results("ccp_alpha", found.grid, scores) | {"n_leaves": found.leaf_counts}
@@ -78,7 +93,8 @@ class TreeSearch(FittedTree, GrowthParameters):
 class DecisionTreeClassifierCV(TreeSearch, FittedClassifier, ClassifierParameters):
     """A `DecisionTreeClassifier` that picks its own `ccp_alpha`, and takes its other parameters.
 
-    ccp_alphas: the grid. By default, up to 200 alphas along the full tree's pruning path.
+    ccp_alphas: the grid. By default, up to 200 alphas along the full tree's pruning path. Above
+        20,000 rows they end where the held-out curve has clearly turned.
     cv: by default, 10 shuffled, stratified folds that keep `groups` together. A number of folds
         keeps them together too. Otherwise as in `GridSearchCV`.
     scoring: as in `GridSearchCV`; of several, the first chooses. The default is minus the mean

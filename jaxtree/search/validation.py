@@ -8,7 +8,7 @@ import numpy as np
 from jaxtree.engine.held_out import counted_rows
 from jaxtree.engine.processes import gather
 from jaxtree.estimators.pruner import Pruner
-from jaxtree.search.fold_trees import FoldTree
+from jaxtree.search.fold_trees import FoldTree, PrunedFold
 from jaxtree.search.grid import default_grid
 from jaxtree.search.grid_leaves import GridLeaves, grid_leaves, shrunk_leaves
 from jaxtree.search.model_scores import ModelScorer
@@ -33,13 +33,15 @@ def cross_validate(
     search: Search,
     pruner: Pruner,
     full_alphas: np.ndarray,
-    folds: Iterable[tuple[FoldTree, np.ndarray]],
+    folds: Iterable[PrunedFold],
     scorers: Mapping[tuple[Side, str], Scorer],
     matrices: Matrices,
 ) -> Validation:
     """Each tree comes with its collapse alphas. A fold is let go as soon as it is scored."""
     # The default grid ends where every tree is a root, which only the last fold settles.
-    grid = default_grid(pruner.path(full_alphas)) if search.grid is None else search.grid
+    if (grid := search.grid) is None:
+        grid = default_grid(pruner.path(full_alphas))
+        grid = grid[grid >= search.least_risk * pruner.risk_over_impurity()]
     sorted_grid, place = np.unique(grid, return_inverse=True)
     bars, top = pruner.bar(sorted_grid), max(0.0, full_alphas[0])
     if search.model.shrinkage == "auto":
@@ -49,7 +51,7 @@ def cross_validate(
     else:
         strengths = np.full(len(bars), float(search.model.shrinkage))
 
-    def score_fold(pruned: tuple[FoldTree, np.ndarray]) -> tuple[float, list[np.ndarray]]:
+    def score_fold(pruned: PrunedFold) -> tuple[float, list[np.ndarray]]:
         fold, alphas = pruned
         leaves = shrunk_leaves(fold.tree, grid_leaves(fold.tree, alphas, bars), strengths)
 

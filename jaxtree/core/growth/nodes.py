@@ -216,7 +216,7 @@ def split_nodes(
         best, measured = window((nodes.best, nodes.measured), first, size)
         inherited = Inherited(node[:, None], (measured.weight * measured.impurity)[:, None])
         if feature_axis is not None:
-            best = _best_of_devices(best, feature_axis)
+            best = _best_of_shares(lax.all_gather(best, feature_axis))
         if top is not None and top_nodes is not None:
             top_node = window(top_nodes, first, size)
             top_left = take(jnp.asarray(top.left), top_node)
@@ -245,6 +245,16 @@ def split_nodes(
 
     nodes, stop = for_node_blocks(plan, level, split_block, (nodes, level.stop))
     return nodes, Level(level.stop, stop, level.depth + 1)
+
+
+def with_best_of(plan: Plan, nodes: Nodes, level: Level, shares: list[BestCuts]) -> Nodes:
+    """Give a level's nodes the best cuts that any share of the columns found."""
+
+    def choose(first: Array, best: BestCuts) -> BestCuts:
+        found = jax.tree.map(lambda *own: jnp.stack(own), *window(shares, first, plan.node_block))
+        return put_window(best, first, _best_of_shares(found))
+
+    return nodes._replace(best=for_node_blocks(plan, level, choose, nodes.best))
 
 
 def children_of(left: Int32[Array, " nodes"]) -> Int32[Array, "nodes 2"]:
@@ -305,9 +315,8 @@ def _bounded(own: NodeStatistics, inherited: Array, side: Array) -> tuple[Array,
     return where(value == own.value[:, -1], own.value, clipped), bounds
 
 
-def _best_of_devices(best: BestCuts, axis: str) -> BestCuts:
-    found = lax.all_gather(best, axis)
-    candidates, devices = unpacked(found.packed), len(found.packed)
-    rank = candidates.feature.astype(jnp.int64) * devices + positions(0, devices)[:, None]
-    device = first_tied_for_best(candidates.merit, rank, 0) % devices
-    return take(found, device, positions(0, len(best.packed)))
+def _best_of_shares(found: BestCuts) -> BestCuts:
+    """Reduce the leading axis, along which each share has searched its own columns."""
+    candidates, (shares, size, _) = unpacked(found.packed), found.packed.shape
+    rank = candidates.feature.astype(jnp.int64) * shares + positions(0, shares)[:, None]
+    return take(found, first_tied_for_best(candidates.merit, rank, 0) % shares, positions(0, size))

@@ -8,15 +8,15 @@ import jax
 from jax import Array, lax
 
 from jaxtree.core.growth.dense import subtraction
-from jaxtree.core.growth.dense.scan import grow_dense_level
+from jaxtree.core.growth.dense.scan import search_dense
 from jaxtree.core.growth.dense.subtraction import Parents
-from jaxtree.core.growth.level import Growth, goes_on, plant
-from jaxtree.core.growth.nodes import empty_nodes
+from jaxtree.core.growth.level import Frontier, Growth, close_level, goes_on, open_level, plant
+from jaxtree.core.growth.nodes import Nodes, empty_nodes
 from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
 from jaxtree.core.growth.problem import Problem, Rules
-from jaxtree.core.growth.rows import rows_in_place
-from jaxtree.core.growth.sorted.order import Order, sort_rows
-from jaxtree.core.growth.sorted.scan import grow_resorted_level, grow_sorted_level
+from jaxtree.core.growth.rows import Rows, rows_in_place
+from jaxtree.core.growth.sorted.order import Order, lanes_of, rows_of, sort_rows
+from jaxtree.core.growth.sorted.scan import half_in_order, search_resorted, search_sorted
 from jaxtree.kernels.blocks import power_below, put_window
 
 MOST_DENSE_CODES = 1 << 16
@@ -114,16 +114,44 @@ def grow_levels(plan: Plan, problem: Problem, state: StageState, until_depth: Ar
         growth, parents, order = state
         if parents is not None:
             return StageState(*subtraction.grow_subtracting_level(plan, problem, growth, parents))
-        if order is not None:
-            growth, order = grow_sorted_level(plan, problem, growth, order)
-            return StageState(growth, order=order)
-        if plan.stage.scan is Scan.DENSE:
-            return StageState(grow_dense_level(plan, problem, growth, rows))
-        return StageState(grow_resorted_level(plan, problem, growth))
+        frontier = open_step(plan, problem, growth, order, rows)
+        nodes, order = search_step(plan, problem, frontier, order, rows)
+        growth = close_step(plan, problem, frontier.growth._replace(nodes=nodes), order, rows)
+        return StageState(growth, order=order)
 
     return lax.while_loop(
         lambda state: goes_on(plan, problem, state.growth.level, until_depth), grow_level, state
     )
+
+
+# A level is these three steps. The second can be shared out by columns. Without an order, they
+# visit `rows`.
+
+
+def open_step(
+    plan: Plan, problem: Problem, growth: Growth, order: Order | None, rows: Rows
+) -> Frontier:
+    if order is not None:
+        rows = rows_of(order, lanes_of(plan, problem.columns), half_in_order(growth.level))
+    return open_level(plan, problem, growth, rows, plan.axis if plan.stage.scan.is_dense else None)
+
+
+def search_step(
+    plan: Plan, problem: Problem, frontier: Frontier, order: Order | None, rows: Rows
+) -> tuple[Nodes, Order | None]:
+    if order is not None:
+        return search_sorted(plan, problem, frontier, order)
+    if plan.stage.scan.is_dense:
+        return search_dense(plan, problem, frontier, rows), None
+    return search_resorted(plan, problem, frontier), None
+
+
+def close_step(
+    plan: Plan, problem: Problem, growth: Growth, order: Order | None, rows: Rows
+) -> Growth:
+    if order is not None:
+        rows = rows_of(order, lanes_of(plan, problem.columns), 1 - half_in_order(growth.level))
+    return close_level(plan, problem, growth, rows, None if plan.stage.scan.is_dense else plan.axis)
 
 
 @functools.lru_cache(256)

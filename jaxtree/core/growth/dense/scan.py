@@ -17,13 +17,14 @@ from jaxtree.core.growth.candidates import (
 from jaxtree.core.growth.category_sets import OccupiedLevels, search_levels, window_size
 from jaxtree.core.growth.cuts import CutContext, context_of, numeric_merit
 from jaxtree.core.growth.dense.drawn_cuts import search_drawn_cuts
-from jaxtree.core.growth.level import Frontier, Growth, close_level, in_groups, open_level
+from jaxtree.core.growth.level import Frontier, in_groups
 from jaxtree.core.growth.nodes import Nodes
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem, Rules
 from jaxtree.core.growth.rows import Rows
 from jaxtree.core.tree import GAP, LAST_CODE, NO_NODE
 from jaxtree.kernels.blocks import for_blocks, positions, put, take, window
+from jaxtree.kernels.coding import code_type
 from jaxtree.kernels.histogram import KeyedRows
 from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.sorting import compact
@@ -31,12 +32,6 @@ from jaxtree.kernels.sorting import compact
 # From some columns and their number of codes, the sums in each cell and up to each cell, as
 # [columns, codes, slots].
 Histograms = Callable[[Array, int], tuple[CutSide, CutSide]]
-
-
-def grow_dense_level(plan: Plan, problem: Problem, growth: Growth, rows: Rows) -> Growth:
-    frontier = open_level(plan, problem, growth, rows, plan.axis)
-    nodes = search_dense(plan, problem, frontier, rows)
-    return close_level(plan, problem, frontier.growth._replace(nodes=nodes), rows, None)
 
 
 def search_dense(plan: Plan, problem: Problem, frontier: Frontier, rows: Rows) -> Nodes:
@@ -52,11 +47,13 @@ def search_dense(plan: Plan, problem: Problem, frontier: Frontier, rows: Rows) -
         slot = jnp.where((node_of_row >= 0) & (slot >= 0) & (slot < slots), slot, slots)
         used_slots = jnp.clip(frontier.open_count - first, 0, slots)
         context = context_of(plan, problem.rules, nodes, node)
-        by_slot = KeyedRows(slot, None, slots, used_slots, rows.stop * (used_slots > 0))
+        keys = slot.astype(code_type(slots + 1))
+        by_slot = KeyedRows(keys, None, slots, used_slots, rows.stop * (used_slots > 0))
+        keyed = by_slot, _by_label(plan, by_slot, addends.label)
 
         def histograms(group: Array, code_count: int) -> tuple[CutSide, CutSide]:
             codes, needs_rows = problem.columns.codes, context.least_rows[0] > 1
-            cells = _sum_cells(plan, codes, group, code_count, by_slot, addends, needs_rows)
+            cells = _sum_cells(plan, codes, group, code_count, keyed, addends, needs_rows)
             return cells, running_sums(cells, plan.tuning, axis=1)
 
         if (drawing := problem.columns.drawing) is not None:
@@ -105,29 +102,37 @@ def search_histograms(
     return nodes
 
 
+def _by_label(plan: Plan, by_slot: KeyedRows, label: Array | None) -> KeyedRows:
+    """Worked out once a pass, or XLA would do so for each group of columns."""
+    if label is None:
+        return by_slot
+    each = plan.criterion.channel_count
+    key_count = by_slot.key_count * each
+    keys = jnp.minimum(by_slot.keys.astype(jnp.int32) * each + label.astype(jnp.int32), key_count)
+    keys = keys.astype(code_type(key_count + 1))
+    return by_slot._replace(keys=keys, key_count=key_count, used_keys=by_slot.used_keys * each)
+
+
 def _sum_cells(
     plan: Plan,
     codes: Array,
     group: Array,
     code_count: int,
-    by_slot: KeyedRows,
+    keyed: tuple[KeyedRows, KeyedRows],
     addends: Addends,
     needs_rows: Array,
 ) -> CutSide:
-    slots = by_slot.key_count
+    """`keyed` holds the rows by slot, and by slot and label."""
+    slots = keyed[0].key_count
 
     def count(addend: Array | None, label: Array | None, is_needed: Array | bool = True) -> Array:
-        keys, per_slot = by_slot.keys, 1
-        if label is not None:
-            per_slot = plan.criterion.channel_count
-            keys = jnp.minimum(keys * per_slot + label.astype(jnp.int32), slots * per_slot)
-        used_keys = by_slot.used_keys * per_slot * is_needed
-        rows = KeyedRows(keys, addend, slots * per_slot, used_keys, by_slot.used_rows * is_needed)
+        keys, _, key_count, used_keys, used_rows = keyed[label is not None]
+        rows = KeyedRows(keys, addend, key_count, used_keys * is_needed, used_rows * is_needed)
         table = plan.tuning.histogram(
             codes, group if len(group) < len(codes) else None, rows, code_count
         )
         table = table if plan.axis is None else lax.psum(table, plan.axis)
-        return table.transpose(0, 2, 1).reshape(len(group), code_count, slots, per_slot)
+        return table.transpose(0, 2, 1).reshape(len(group), code_count, slots, -1)
 
     weight, parts = plan.criterion.tabulate(count, addends)
     if addends.weight is None:

@@ -10,30 +10,33 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxtree.core.growth.dense.scan import search_dense
-from jaxtree.core.growth.level import Frontier, Growth, close_level, open_level
+from jaxtree.core.growth.level import Frontier
+from jaxtree.core.growth.nodes import Level, Nodes
 from jaxtree.core.growth.plan import Plan, Scan, Stage
 from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import rows_in_place
-from jaxtree.core.growth.sorted.order import Order, lanes_of, open_row_sorter, partition, rows_of
+from jaxtree.core.growth.sorted.order import Order, lanes_of, open_row_sorter, partition
 from jaxtree.core.growth.sorted.search import search_lanes
 from jaxtree.kernels.blocks import most_in_batch
 
 
-def grow_sorted_level(
-    plan: Plan, problem: Problem, growth: Growth, order: Order
-) -> tuple[Growth, Order]:
-    lanes, half = lanes_of(plan, problem.columns), 1 - most_in_batch(growth.level.depth) % 2
-    frontier = open_level(plan, problem, growth, rows_of(order, lanes, 1 - half), None)
-    order = partition(plan, lanes, frontier, order, half)
+def search_sorted(
+    plan: Plan, problem: Problem, frontier: Frontier, order: Order
+) -> tuple[Nodes, Order]:
+    half = 1 - half_in_order(frontier.growth.level)
+    order = partition(plan, lanes_of(plan, problem.columns), frontier, order, half)
     frontier = _search_few_valued(plan, problem, frontier)
-    growth = search_lanes(plan, problem, frontier, order, half).growth
-    return close_level(plan, problem, growth, rows_of(order, lanes, half), plan.axis), order
+    return search_lanes(plan, problem, frontier, order, half).growth.nodes, order
 
 
-def grow_resorted_level(plan: Plan, problem: Problem, growth: Growth) -> Growth:
+def half_in_order(level: Level) -> Array:
+    """The half of the order that holds a level's rows before it is searched."""
+    return most_in_batch(level.depth) % 2
+
+
+def search_resorted(plan: Plan, problem: Problem, frontier: Frontier) -> Nodes:
     """The same, sorting one column afresh at a time."""
-    rows, columns = rows_in_place(growth.node_of_row, plan.tuning), problem.columns
-    frontier = open_level(plan, problem, growth, rows, None)
+    columns = problem.columns
     order_of = open_row_sorter(plan, columns, frontier)
     frontier = _search_few_valued(plan, problem, frontier)
 
@@ -45,7 +48,7 @@ def grow_resorted_level(plan: Plan, problem: Problem, growth: Growth) -> Growth:
     for is_numeric, chosen in ((True, columns.numeric), (False, columns.categorical)):
         if len(chosen):
             frontier = lax.scan(functools.partial(search, is_numeric), frontier, chosen)[0]
-    return close_level(plan, problem, frontier.growth, rows, plan.axis)
+    return frontier.growth.nodes
 
 
 def _search_few_valued(plan: Plan, problem: Problem, frontier: Frontier) -> Frontier:
