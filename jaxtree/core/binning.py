@@ -81,8 +81,23 @@ def distinct_values(ordered: Values, count: int) -> Values:
 
 def quantile_edges(ordered: Values, bin_count: int) -> Values:
     """The edges of bins with equal shares, then infinities. A very common value takes one bin."""
-    xp, size = ordered.__array_namespace__(), len(ordered)
-    starts = _first_marks(_starts_value(ordered), size + 1)
+    xp, size, is_new = ordered.__array_namespace__(), len(ordered), _starts_value(ordered)
+    if isinstance(is_new, np.ndarray) and is_new.all():
+        above = _places_without_ties(size, bin_count)
+    else:
+        above = _places_above_edges(is_new, bin_count)
+    edges = midpoint(ordered[above - 1], ordered[xp.minimum(above, size - 1)])
+    return xp.where(above < size, edges, np.inf)
+
+
+@functools.lru_cache(4)
+def _places_without_ties(size: int, bin_count: int) -> np.ndarray:
+    return _places_above_edges(np.ones(size, bool), bin_count)
+
+
+def _places_above_edges(is_new: Values, bin_count: int) -> Values:
+    xp, size = is_new.__array_namespace__(), len(is_new)
+    starts = _first_marks(is_new, size + 1)
     counts = capped = xp.diff(starts).astype(np.int64)
     for _ in range(4):
         capped = xp.minimum(counts, -(-2 * capped.sum() // bin_count))
@@ -96,9 +111,7 @@ def quantile_edges(ordered: Values, bin_count: int) -> Values:
     nearest = xp.where(last_but_one + 2 <= bin_count, xp.arange(bin_count - 1), nearest)
     is_kept = (xp.diff(nearest, prepend=-1) > 0) & (nearest <= last_but_one)
     nearest = xp.append(nearest, size)[_first_marks(is_kept, bin_count - 1)]
-    above = starts[xp.minimum(nearest + 1, size)]
-    edges = midpoint(ordered[above - 1], ordered[xp.minimum(above, size - 1)])
-    return xp.where(above < size, edges, np.inf)
+    return starts[xp.minimum(nearest + 1, size)]
 
 
 def sorted_on_device(values: Float[Array, "columns rows"]) -> Float[Array, "columns rows"]:

@@ -18,6 +18,8 @@ def best_class(
 ) -> Integer[Values, "..."]:
     """The likeliest class, or the cheapest. Tied classes go to the first."""
     if costs is None:
+        if probabilities.shape[-1] == 2:  # a reduction over so short an axis is ten times slower
+            return (probabilities[..., 0] < probabilities[..., 1] - CLASS_TIE).astype(np.int32)
         return (probabilities >= probabilities.max(-1, keepdims=True) - CLASS_TIE).argmax(-1)
     xp = probabilities.__array_namespace__()
     # Class by class, since XLA is ten times slower to reduce over so short an axis.

@@ -11,6 +11,7 @@ from jax import Array
 from jaxtree.core.criteria import Criterion
 from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
 from jaxtree.core.growth.problem import UNLIMITED, Rules
+from jaxtree.core.growth.sorted.entries import Packing
 from jaxtree.core.growth.sorted.order import block_shape
 from jaxtree.core.growth.stages import choose_stages, node_bytes, reachable
 from jaxtree.engine.coding import ADVICE, Coded
@@ -179,7 +180,7 @@ def _stage_bytes(plan: Plan, coded: Coded, node_size: int) -> tuple[int, int]:
     working += 48 * rows + 24 * sums * block_rows * min(block_columns, lanes) * (1 + plan.has_gaps)
     if scan is Scan.RESORTED:
         return state, working
-    return state + 16 * lanes * rows, working + 4 * lanes * max(
+    return state + 2 * Packing.of(plan).dtype.itemsize * lanes * rows, working + 4 * lanes * max(
         rows, 8 * block_rows * (not tuning.is_scalar)
     )
 

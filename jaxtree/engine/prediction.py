@@ -24,9 +24,10 @@ from jaxtree.kernels.blocks import (
 from jaxtree.kernels.devices import default_device, host_device
 from jaxtree.kernels.ordering import bits_at_or_below, is_nan_bits, ordered_bits
 from jaxtree.kernels.programs import program
+from jaxtree.kernels.threads import core_count
 from jaxtree.kernels.tuning import Tuning, tuning_for
 
-FEWEST_ROWS = 1024
+SMALL_PIECES = (8, 1024)  # rows
 MOST_ROWS_IN_NUMPY = 1 << 18  # a JAX array of each new length would need a program of its own
 FEWEST_CELLS_WORTH_UPLOADING = 1 << 22
 
@@ -43,7 +44,8 @@ def find_leaves(tree: Tree, table: Table) -> AnyArray:
     cells = table.row_count * table.column_count
     device = default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else host_device()
     most_rows = tuning_for(device).predicted_cells // table.column_count
-    size = max(FEWEST_ROWS, power_below(most_rows) if table.row_count > FEWEST_ROWS else 0)
+    largest = max(SMALL_PIECES[-1], power_below(most_rows))
+    size = next((size for size in SMALL_PIECES if size >= table.row_count), largest)
 
     def walk(start: int, piece: Piece) -> AnyArray:
         has_gaps = bool(find_gaps(piece, start, table.schema).any())
@@ -68,7 +70,8 @@ def find_leaves(tree: Tree, table: Table) -> AnyArray:
         return leaves if is_resident else np.asarray(leaves)[:count]
 
     with jax.enable_x64(True):
-        spans = table.spans() if table.is_resident else table.spans(size * table.column_count)
+        rows = size if size < largest else min(size, max(4096, -(-table.row_count // core_count())))
+        spans = table.spans() if table.is_resident else table.spans(rows * table.column_count)
         parts = map_pieces(walk, table, list(spans))
         return np.concatenate(parts) if table.source is None else _like_rows(table.source, parts)
 

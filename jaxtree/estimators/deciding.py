@@ -37,9 +37,12 @@ class DecidingClassifier(ClassifierMixin):
 
         With `threshold`, the positive class wherever its probability is above that.
         """
-        if hasattr(self, "tree_") and not differs_by_row(costs):  # once a node, not once a row
-            chosen = decide(self, self.tree_.value, threshold, pos_label, costs)
-            return answers(self.classes_[chosen], self.apply(X), exact=True)
+        if hasattr(self, "tree_") and not differs_by_row(costs):  # decide once a node, or a row
+            leaves, value = self.apply(X), self.tree_.value
+            if isinstance(leaves, np.ndarray) and len(leaves) < len(value):  # whichever are fewer
+                return self.classes_[decide(self, value[leaves], threshold, pos_label, costs)]
+            chosen = decide(self, value, threshold, pos_label, costs)
+            return answers(self.classes_[chosen], leaves, exact=True)
         chosen = decide(self, self.predict_proba(X), threshold, pos_label, costs)
         return answers(self.classes_, chosen, exact=True)
 

@@ -1,6 +1,7 @@
 """Whatever is passed as X, opened as named columns that can be read in batches."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -85,10 +86,11 @@ def open_source(X: Any, target: str | None = None) -> Source:
             raise ValueError(
                 f"X has 0 {what} (shape={source.shape}) while a minimum of 1 is required."
             )
-    names = pd.Index(list(map(str, source.labels or ())), dtype=object)
-    if names.has_duplicates:
+    names = list(map(str, source.labels or ()))
+    if len(set(names)) < len(names):
+        repeated = next(name for name, count in Counter(names).items() if count > 1)
         raise ValueError(
-            f"X has several columns named {names[names.duplicated()][0]!r}. Columns are matched by "
+            f"X has several columns named {repeated!r}. Columns are matched by "
             "name, so rename or drop them."
         )
     return source

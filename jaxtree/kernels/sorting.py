@@ -69,6 +69,28 @@ def compact(
     return put(unused, jnp.where(mask, count - 1, -1), positions(0, len(mask))), count[-1]
 
 
+def ranks_among_equals(keys: Array, run_starts: Array, marks: Array) -> tuple[Array, Array]:
+    """How many earlier items of its run have each item's key, by a native loop.
+
+    `run_starts` holds the position at which each item's run begins. `marks` has a slot for each
+    key, begins as zeros, and is returned for the next block.
+    """
+
+    def visit(index: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        mark, marks, found = state  # read a step ahead, as in `_deal`
+        mark = jnp.maximum(mark, window(run_starts, index, 1))
+        marks = put_window(marks, window(keys, index, 1)[0], mark + 1)
+        return (
+            window(marks, window(keys, index + 1, 1)[0], 1),
+            marks,
+            put_window(found, index, mark),
+        )
+
+    state = window(marks, keys[0], 1), marks, lax.empty(keys.shape, marks.dtype)
+    _, marks, found = lax.fori_loop(jnp.int32(0), jnp.int32(len(keys)), visit, state)
+    return found - run_starts, marks
+
+
 def _starts(keys: Array, key_count: int, tuning: Tuning) -> Array:
     counts = jnp.zeros(key_count, jnp.int32).at[keys].add(1, wrap_negative_indices=False)
     return running_sums(counts, tuning) - counts

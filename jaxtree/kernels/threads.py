@@ -88,6 +88,8 @@ def map_in_threads(
     function: Callable[[Item], Result], items: Sequence[Item], cells: int
 ) -> list[Result]:
     """Every result at once, for a job that touches about `cells` values."""
+    if cells < FEWEST_CELLS and jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+        return list(map(function, items))
     return list(in_threads(function, items, 1 if cells < FEWEST_CELLS else len(items)))
 
 

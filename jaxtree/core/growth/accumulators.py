@@ -89,9 +89,10 @@ def add_rows(
         (count, largest), node = found, block.nodes(node_of_row)
         if largest is not None:
             y, weight = block.read(targets)
-            extremes = [jnp.ones(block.size) if weight is None else weight]
-            extremes += [y, -y] if scales_targets else []
-            largest = fold("max", largest, node, enumerate(map(ordered_bits, extremes)))
+            extremes = {} if weight is None else {0: weight}
+            extremes |= {1: y, 2: -y} if scales_targets else {}
+            bits = [(column, ordered_bits(own)) for column, own in extremes.items()]
+            largest = fold("max", largest, node, bits)
         return reduce_by_key("add", count, node, 1, plan.tuning, live), largest
 
     if own.rows is not None:
@@ -109,6 +110,8 @@ def add_rows(
         y, steps = _to_fixed_point(plan, take(own, node), y, weight)
         entries = plan.criterion.row_sums(y, steps)
         target = jnp.asarray(entries[0][1]) if scales_targets else None
+        if weight is None:  # the last channel holds the weight, which is then the number of rows
+            entries = entries[:-1]
         found = Addends(None, None if weight is None else steps.astype(jnp.int64), target)
         return fold("add", sums, node, entries), block.write(fixed, found)
 

@@ -62,10 +62,15 @@ def merit_of(
     is_allowed: Array | bool,
     has_gaps: Array | bool = False,
     gaps_go_left: Array | bool = False,
+    gain: Array | None = None,
 ) -> Array:
-    """Where the node has no gaps, those met later will follow the heavier side."""
+    """Where the node has no gaps, those met later will follow the heavier side.
+
+    `gain` is given where it is known already.
+    """
     right = context.total.minus(left)
-    share = plan.criterion.gain(left, right, context.risk, rules.costs) * context.per_risk
+    gain = plan.criterion.gain(left, right, context.risk, rules.costs) if gain is None else gain
+    share = gain * context.per_risk
     is_allowed &= jnp.minimum(left.rows, right.rows) >= context.least_rows
     is_allowed &= jnp.minimum(left.weight, right.weight) >= context.least_weight
     is_allowed &= plan.criterion.allows(left, right)

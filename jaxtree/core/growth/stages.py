@@ -15,6 +15,7 @@ from jaxtree.core.growth.nodes import Nodes, empty_nodes
 from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
 from jaxtree.core.growth.problem import Problem, Rules
 from jaxtree.core.growth.rows import Rows, rows_in_place
+from jaxtree.core.growth.sorted.crossing import can_cross
 from jaxtree.core.growth.sorted.order import Order, lanes_of, rows_of, sort_rows
 from jaxtree.core.growth.sorted.scan import half_in_order, search_resorted, search_sorted
 from jaxtree.kernels.blocks import power_below, put_window
@@ -46,10 +47,11 @@ def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stag
         most = power_below(8 * rows // codes)
         sizes = [(slots, min(widest, most)) for slots, widest in tuning.dense_stages]
     else:
-        slots = min(power_below(max(device_rows // (32 * codes), 4)), 1024, most_slots)
+        slots = min(power_below(max(device_rows // (12 * codes), 4)), 1024, most_slots)
         # Nanoseconds for one column: counting and searching one node, and one sorted level.
         node_cost = 0.7 * device_rows / slots + codes * (3 + sums)
-        sizes = [(slots, power_below(int(2 * device_rows * (4 + sums) / node_cost)))]
+        sorted_cost = 2 * device_rows * (4 + (min(sums, 4) if can_cross(plan) else sums))
+        sizes = [(slots, power_below(int(sorted_cost / node_cost)))]
     subtracts = plan.weighing is Weighing.NONE and not plan.is_scaled
     for slots, widest in sizes:
         widest = min(max(widest, 4), power_below(max(rows, 2)))
@@ -102,7 +104,7 @@ def next_stage(
         return StageState(*subtraction.widened(plan, growth, state.parents))
     if plan.stage.scan is not Scan.SORTED:
         return StageState(growth)
-    growth, order = sort_rows(plan, problem.columns, growth, at_root=at_root, in_batch=in_batch)
+    growth, order = sort_rows(plan, problem, growth, at_root=at_root, in_batch=in_batch)
     return StageState(growth, order=order)
 
 

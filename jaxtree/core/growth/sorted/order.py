@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Int64
+from jaxtyping import UInt
 
 from jaxtree.core.growth.level import Frontier, Growth, in_groups
 from jaxtree.core.growth.nodes import is_right_child
 from jaxtree.core.growth.plan import Plan
-from jaxtree.core.growth.problem import Columns
+from jaxtree.core.growth.problem import Columns, Problem
 from jaxtree.core.growth.rows import RowBlock, Rows
+from jaxtree.core.growth.sorted.entries import Packing
 from jaxtree.kernels.blocks import (
     block_dividing,
     positions,
@@ -20,7 +21,7 @@ from jaxtree.kernels.blocks import (
 )
 from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.segments import reduce_by_key
-from jaxtree.kernels.sorting import compact, entry_code, entry_row, entry_sorter
+from jaxtree.kernels.sorting import compact, entry_row, entry_sorter
 
 
 class Order(NamedTuple):
@@ -30,7 +31,7 @@ class Order(NamedTuple):
     half of its depth's parity and writes the other.
     """
 
-    entries: Int64[Array, "lanes 2 rows+1"]
+    entries: UInt[Array, "lanes 2 rows+1"]
     row_count: Array
 
 
@@ -38,12 +39,13 @@ class Lanes(NamedTuple):
     block_size: int
     numeric_groups: Array  # [groups, columns in a group]
     columns: Array
+    packing: Packing
 
 
 def sort_rows(
-    plan: Plan, columns: Columns, growth: Growth, *, at_root: bool, in_batch: bool
+    plan: Plan, problem: Problem, growth: Growth, *, at_root: bool, in_batch: bool
 ) -> tuple[Growth, Order]:
-    nodes, level, node_of_row = growth
+    (nodes, level, node_of_row), columns = growth, problem.columns
     is_active, groups, group_count = node_of_row >= 0, None, len(nodes.left)
     if not at_root:
         parent = jnp.maximum(take(nodes.inherited.parent, node_of_row), 0)
@@ -68,21 +70,23 @@ def sort_rows(
             entries = take(entries, compact(take(is_active, entry_row(entries)), plan.tuning)[0])
         else:
             entries = sort(jnp.where(is_active, codes, after_all))
+        entries = Packing.of(plan).packed(entries, problem.targets.y)
         return jnp.broadcast_to(jnp.pad(entries, (0, 1)), (2, len(entries) + 1))
 
     entries = lax.map(fill_lane, lanes_of(plan, columns).columns)
     return Growth(nodes, level, node_of_row), Order(entries, is_active.sum(dtype=jnp.int32))
 
 
-def open_row_sorter(plan: Plan, columns: Columns, frontier: Frontier) -> Callable[[Array], Order]:
+def open_row_sorter(plan: Plan, problem: Problem, frontier: Frontier) -> Callable[[Array], Order]:
     """Gives one column's order of the open nodes' rows, as a single lane and half."""
-    nodes, _, node_of_row = frontier.growth
+    (nodes, _, node_of_row), columns = frontier.growth, problem.columns
     slot, closed = take(nodes.measured.slot, node_of_row), len(node_of_row) // 2
     groups = jnp.where((node_of_row >= 0) & (slot >= 0), slot, closed)
     sort = entry_sorter(groups, plan.code_count, closed + 1, plan.tuning)
 
     def order_of(column: Array) -> Order:
         entries = sort(jnp.where(groups < closed, columns.codes[column].astype(jnp.int32), 0))
+        entries = Packing.of(plan).packed(entries, problem.targets.y)
         return Order(jnp.pad(entries, (0, 1))[None, None], frontier.open_rows)
 
     return order_of
@@ -90,7 +94,9 @@ def open_row_sorter(plan: Plan, columns: Columns, frontier: Frontier) -> Callabl
 
 def rows_of(order: Order, lanes: Lanes, half: Array) -> Rows:
     def rows_from(first: Array) -> Array:
-        return entry_row(read_entries(order.entries, half, 0, 1, first, lanes.block_size)[0])
+        return lanes.packing.row(
+            read_entries(order.entries, half, 0, 1, first, lanes.block_size)[0]
+        )
 
     return Rows(order.row_count, order.entries.shape[2] - 1, lanes.block_size, rows_from)
 
@@ -110,7 +116,7 @@ def lanes_of(plan: Plan, columns: Columns) -> Lanes:
     if len(columns.numeric):
         groups = in_groups(columns.numeric, most_columns)
     lane_columns = jnp.concatenate([groups.ravel(), columns.categorical])
-    return Lanes(block_rows, groups, lane_columns)
+    return Lanes(block_rows, groups, lane_columns, Packing.of(plan))
 
 
 def read_entries(
@@ -131,7 +137,7 @@ def partition(plan: Plan, lanes: Lanes, frontier: Frontier, order: Order, half: 
     nowhere = -len(node_of_row) - 1
 
     def move_block(block: RowBlock, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        row = entry_row(read_entries(state[0], 1 - half, 0, 1, block.first, size)[0])
+        row = lanes.packing.row(read_entries(state[0], 1 - half, 0, 1, block.first, size)[0])
         here = positions(block.first, size)
         node = jnp.where(here < order.row_count, take(node_of_row, row), -1)
         left = node - is_right_child(node)
@@ -149,7 +155,7 @@ def partition(plan: Plan, lanes: Lanes, frontier: Frontier, order: Order, half: 
         def move_lanes(entries: Array, group: tuple[Array, Array]) -> tuple[Array, Array]:
             lane, carried = group
             moved = read_entries(entries, 1 - half, lane, group_size, block.first, size)
-            right = take(goes_right, entry_row(moved)).astype(jnp.int32)
+            right = take(goes_right, lanes.packing.row(moved)).astype(jnp.int32)
             rights = running_sums(right, plan.tuning, axis=1, starts=starts, carried=carried)
             target = jnp.where(right == 1, right_start + rights - 1, left_end - rights)
             target = jnp.where(node >= 0, target, -1)
@@ -178,10 +184,10 @@ def _write(entries: Array, half: Array, lane: Array, target: Array, moved: Array
 def read_pairs(
     order: Order, half: Array, lane: Array, lane_count: int, block: RowBlock
 ) -> tuple[Array, Array]:
-    """A block's entries, and the code that follows each."""
+    """A block's entries, and the entry that follows each."""
     # XLA does not vectorise a loop that takes both from one wider slice.
     entries, following = (
         read_entries(order.entries, half, lane, lane_count, block.first + step, block.size)
         for step in (0, 1)
     )
-    return entries, entry_code(following)
+    return entries, following

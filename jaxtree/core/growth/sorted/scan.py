@@ -37,7 +37,7 @@ def half_in_order(level: Level) -> Array:
 def search_resorted(plan: Plan, problem: Problem, frontier: Frontier) -> Nodes:
     """The same, sorting one column afresh at a time."""
     columns = problem.columns
-    order_of = open_row_sorter(plan, columns, frontier)
+    order_of = open_row_sorter(plan, problem, frontier)
     frontier = _search_few_valued(plan, problem, frontier)
 
     def search(is_numeric: bool, frontier: Frontier, column: Array) -> tuple[Frontier, None]:

@@ -15,12 +15,14 @@ from jaxtree.core.growth.candidates import (
     offer,
 )
 from jaxtree.core.growth.category_sets import OccupiedLevels, search_levels, window_size
-from jaxtree.core.growth.cuts import context_of, numeric_merit
+from jaxtree.core.growth.cuts import context_of, merit_of, numeric_merit
 from jaxtree.core.growth.level import Frontier
 from jaxtree.core.growth.nodes import Nodes, for_node_blocks
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import RowBlock
+from jaxtree.core.growth.sorted.crossing import Crossed, Crossing, can_cross
+from jaxtree.core.growth.sorted.entries import Packing
 from jaxtree.core.growth.sorted.order import (
     Order,
     lanes_of,
@@ -67,9 +69,12 @@ def _search_numbers(
         node = block.nodes(node_of_row)
         return jnp.where(node >= 0, take(nodes.measured.slot, node), -1)
 
+    code_of, is_crossed = lanes.packing.code, can_cross(plan) and rules.monotonic_cst is None
+    crossing = Crossing.of(plan) if is_crossed else None
+
     def search_block(
-        block: RowBlock, state: tuple[Leader, Array, Carried]
-    ) -> tuple[Leader, Array, Carried]:
+        block: RowBlock, state: tuple[Leader, Array, Carried | Crossed]
+    ) -> tuple[Leader, Array, Carried | Crossed]:
         leaders, top_merit, carried = state
         node, here = block.nodes(node_of_row), positions(block.first, size)
         context = context_of(plan, rules, nodes, node)
@@ -77,18 +82,28 @@ def _search_numbers(
         is_last = offset + 1 == context.total.rows
 
         def search_group(
-            leader: Leader, group: tuple[Array, Array, Carried]
-        ) -> tuple[Leader, Carried]:
+            leader: Leader, group: tuple[Array, Array, Carried | Crossed]
+        ) -> tuple[Leader, Carried | Crossed]:
             first_lane, column, carried = group
             lane = positions(first_lane, group_size)[:, None]
             feature = take(columns.features, column)[:, None]
             entries, following = read_pairs(order, half, first_lane, group_size, block)
-            code = entry_code(entries)
-            running, gaps, carried = _sums_so_far(
-                plan, addends, entries, offset, carried, plan.has_gaps
-            )
-            is_allowed = ((code != following) | is_last) & (code != GAP)
-            merit = numeric_merit(plan, rules, context, feature, running, gaps, is_allowed)
+            code = code_of(entries)
+            is_allowed = ((code != code_of(following)) | is_last) & (code != GAP)
+            if isinstance(carried, Crossed):
+                assert crossing is not None
+                label = jnp.asarray(lanes.packing.addends(entries, addends).label, jnp.int32)[0]
+                in_class = take(nodes.accumulators.sums, node, label)
+                gain, carried = crossing.gains(
+                    context, label, in_class, here - offset, offset, carried
+                )
+                left = CutSide(offset + 1, None, context.total.parts)
+                merit = merit_of(plan, rules, context, feature, left, is_allowed, gain=gain)
+            else:
+                running, gaps, carried = _sums_so_far(
+                    plan, addends, entries, offset, carried, plan.has_gaps
+                )
+                merit = numeric_merit(plan, rules, context, feature, running, gaps, is_allowed)
             found = best_of_features(Leader(merit, lane))
             return where(found.merit > leader.merit + TIE, found, leader), carried
 
@@ -98,7 +113,11 @@ def _search_numbers(
         return put_window(leaders, block.first, leader), top_merit, carried
 
     most_slots = len(node_of_row) // 2 + 1
-    carried = _nothing_carried(plan, addends, (group_count, group_size), plan.has_gaps)
+    carried: Carried | Crossed = (
+        crossing.nothing_crossed(group_count)
+        if crossing
+        else _nothing_carried(plan, addends, (group_count, group_size), plan.has_gaps)
+    )
     start = _no_leaders(len(node_of_row)), jnp.zeros(most_slots, jnp.int64), carried
     leaders, top_merit, _ = rows.for_each_block(search_block, start)
 
@@ -115,7 +134,7 @@ def _search_numbers(
         winner = take(winners, measured.slot)
         lane, place = entry_code(winner), entry_row(winner)
         node = positions(first, plan.node_block)
-        low, high = (entry_code(take(order.entries, lane, half, place + step)) for step in (0, 1))
+        low, high = (code_of(take(order.entries, lane, half, place + step)) for step in (0, 1))
         found = Candidate(
             merit=take(leaders.merit, place),
             feature=take(columns.features, take(lanes.columns, lane)),
@@ -154,9 +173,9 @@ def _search_sets(
             offset = positions(block.first, size) - take(nodes.measured.first, node)
             entries, following = read_pairs(order, half, lane, 1, block)
             running, _, carried = _sums_so_far(plan, addends, entries, offset, carried, False)
-            code = entry_code(entries[0])
+            code, next_code = lanes.packing.code(entries[0]), lanes.packing.code(following[0])
             is_last = offset + 1 == take(nodes.measured.rows, node)
-            ends = (node >= 0) & (is_last | (code != following[0]))
+            ends = (node >= 0) & (is_last | (code != next_code))
             counts = running_sums(ends.astype(jnp.int32), plan.tuning, carried=cell_count)
             found = OccupiedLevels(node, code, jax.tree.map(lambda sums: sums[0], running))
             return put(cells, jnp.where(ends, counts - 1, -1), found), counts[-1], carried
@@ -177,11 +196,12 @@ def _sums_so_far(
     plan: Plan, addends: Addends, entries: Array, offset: Array, carried: Carried, has_gaps: bool
 ) -> tuple[CutSide, CutSide | None, Carried]:
     """Sums over each node's entries up to each position, and over the gaps among them."""
-    own = take(addends, entry_row(entries))
+    packing = Packing.of(plan)
+    own = packing.addends(entries, addends)
     values = own.weight, plan.criterion.parts(own)
     of_gaps = None
     if has_gaps:
-        is_gap = entry_code(entries) == GAP
+        is_gap = packing.code(entries) == GAP
         masked = jax.tree.map(lambda value: value * along(is_gap, value), values)
         of_gaps = CutSide(is_gap.astype(jnp.int32), *masked)
     running, gaps = sums = running_sums(
