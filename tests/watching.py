@@ -19,6 +19,12 @@ class Watcher(programs.Store):
         self.calls.append((program, arguments, named))
         return self.inner.compiled(program, arguments, named)
 
+    def names(self):
+        return [program.function.__name__ for program, *_ in self.calls]
+
+    def arguments(self, name):
+        return [given for program, given, _ in self.calls if program.function.__name__ == name]
+
     def plans(self):
         """Of each call that grew some levels."""
         return [

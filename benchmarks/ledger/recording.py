@@ -18,6 +18,7 @@ from jax._src.interpreters import pxla
 
 from jaxtree.engine import coding, layout
 from jaxtree.kernels import histogram, hopper, programs
+from jaxtree.kernels.threads import using_cores
 from jaxtree.kernels.tuning import HOPPER, tuned
 
 
@@ -105,6 +106,7 @@ class Recording(programs.Store):
             mock.patch.object(layout, "require_memory", on_plan),
             mock.patch.object(coding, "require_memory", on_plan),
             self.tuning(),
+            using_cores(1),  # so that calls are seen one at a time
         ):
             jax.clear_caches()  # or operations that ran before would go unseen
             token = programs.store.set(self)

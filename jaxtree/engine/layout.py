@@ -109,7 +109,7 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
 def _team_size(plan: Plan, coded: Coded, most: int) -> int:
     """No more threads than shorten the longest share, and each with work enough for a call."""
     columns, tuning = plan.feature_count, plan.tuning
-    cells = coded.placement.row_count * columns * plan.sums_per_cut
+    cells = coded.placement.row_count * columns * (1 + plan.is_scaled)
     most = max(1, min(most, columns // tuning.team_columns, cells // tuning.team_cells))
     return -(-columns // -(-columns // most))
 

@@ -34,7 +34,7 @@ def _rank_in_numpy(loader: Loader) -> tuple[np.ndarray, CodeBook, np.ndarray]:
     values = np.asarray(loader.values_of(table.piece(0, table.row_count))).T
     codes = _aligned_zeros(table.column_count, placement.slot_count)
     distinct = np.full((table.column_count, table.row_count + 1), np.nan, loader.dtype)
-    size = max(1, (1 << 16) // table.row_count)
+    size = max(1, (1 << 14) // table.row_count)
     groups = [slice(first, first + size) for first in range(0, table.column_count, size)]
     tops = map_in_threads(
         lambda g: rank_on_host(values[g], codes[g], distinct[g]), groups, values.size

@@ -74,7 +74,8 @@ class Team:
             found.best.packed.block_until_ready()
             return found
 
-        members[:] = in_threads(search, range(len(members)), len(members))
+        if np.asarray(frontier.open_count):
+            members[:] = in_threads(search, range(len(members)), len(members))
         bests, order = [member.best for member in members], members[0].order
         return StageState(self._close(problems[0], frontier.growth, bests, order))
 

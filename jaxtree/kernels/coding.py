@@ -14,6 +14,7 @@ from jaxtree.kernels.sorting import sort_keys
 
 GUIDED_STEPS = (2, 4)
 MOST_GUIDE_CELLS = 4096
+MOST_COMPARED_VALUES = 32
 
 
 @jax.tree_util.register_dataclass
@@ -114,7 +115,9 @@ def rank_on_host(values: np.ndarray, codes: np.ndarray, distinct: np.ndarray) ->
 
     Writes into `codes` and `distinct`, which are contiguous and may be wider than `values`.
     """
-    keys = keys_with_gaps_first(values)
+    keys = keys_with_gaps_first(np.ascontiguousarray(values))
+    if len(keys) == 1 and (top := _rank_few(keys[0], codes[0], distinct[0])) is not None:
+        return np.array([top])
     if keys.dtype == np.int32:  # a plain sort is three times as fast as an argsort
         packed = keys.astype(np.int64, order="C") << 32
         packed |= np.arange(keys.shape[1])
@@ -128,6 +131,19 @@ def rank_on_host(values: np.ndarray, codes: np.ndarray, distinct: np.ndarray) ->
     codes.ravel()[order + column * codes.shape[1]] = rank
     distinct.ravel()[rank + column * distinct.shape[1]] = from_ordered_bits(keys)
     return rank[:, -1]
+
+
+def _rank_few(keys: np.ndarray, codes: np.ndarray, distinct: np.ndarray) -> int | None:
+    """Ranks a column of a few values, such as 0 and 1, without sorting it. None for any other."""
+    gap = np.iinfo(keys.dtype).min
+    seen = np.union1d(keys[:: max(1, len(keys) // 1024)], np.array([gap], keys.dtype))
+    if len(seen) > MOST_COMPARED_VALUES:
+        return None
+    rank = sum((keys >= key for key in seen[1:]), np.zeros(len(keys), np.int8))
+    if (seen.take(rank) != keys).any():
+        return None
+    codes[: len(keys)], distinct[1 : len(seen)] = rank, from_ordered_bits(seen[1:])
+    return len(seen) - 1
 
 
 def code_type(code_count: int) -> np.dtype:

@@ -9,6 +9,7 @@ from jaxtree.kernels.blocks import State, along, positions
 from jaxtree.kernels.tuning import Tuning
 
 LONGEST_SUMMED_IN_PAIRS = 256
+WIDEST_NATIVE_STEP = 16
 
 
 def running_sums(
@@ -39,6 +40,13 @@ def offsets_in_runs(starts: Bool[Array, " length"], tuning: Tuning) -> Int32[Arr
 
 def _in_sequence(values: Array, starts: Array | None, carried: Array, axis: int) -> Array:
     """XLA compiles a loop this small to one native function, twice as fast as its `cumsum`."""
+    if (
+        starts is None and carried.size > WIDEST_NATIVE_STEP
+    ):  # so the short sums are laid end to end
+        by_sum = jnp.moveaxis(values, axis, -1)
+        sums = _in_sequence(by_sum.ravel(), None, jnp.zeros((), values.dtype), 0)
+        sums = sums.reshape(by_sum.shape)
+        return jnp.moveaxis(sums - (sums[..., 0] - by_sum[..., 0] - carried)[..., None], -1, axis)
 
     def add(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         total, sums = state

@@ -25,7 +25,7 @@ class Tuning:
     # A batch's trees grow together up to this much memory. With 0 they grow in threads.
     batch_bytes: int = 1 << 35
     # The least that is worth a thread of its own, within one tree.
-    team_cells: int = 1 << 18
+    team_cells: int = 200_000
     team_columns: int = 2
     fewest_cells_to_upload: int = 1 << 17  # a smaller table in host memory is fitted there
     # Up to here a search's trees grow whole and at once, which takes no longer than its first two.
@@ -45,6 +45,7 @@ class Tuning:
     dense_stages: tuple[tuple[int, int], ...] | None = ((128, 128), (4096, 4096))
     pass_cells: int = 1 << 24  # of one column's histogram
     table_cells: int = 1 << 25  # of the histograms that are searched at once
+    searched_cells: int = NO_LIMIT  # of one of those, so that unused slots are not searched
     kept_cells: int = 1 << 26  # of a level's histograms, kept to subtract from
     most_few_values: int = 0  # columns with no more values are never sorted
     drawn_cells: int = 1 << 26
@@ -81,6 +82,7 @@ CPU = Tuning(
     dense_stages=None,
     pass_cells=1 << 21,
     table_cells=1 << 19,
+    searched_cells=1 << 12,
     kept_cells=0,
     most_few_values=7,
     drawn_cells=1 << 22,

@@ -15,7 +15,7 @@ from jaxtree.core.tree import Tree
 from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.neighbours import WEIGHTS, KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree.inputs.parameters import COSTS, check_parameters
+from jaxtree.inputs.parameters import COSTS, N_JOBS, check_parameters
 from jaxtree.inputs.schema import Feature, Schema
 from jaxtree.search.neighbours import KNeighborsClassifierCV
 from jaxtree.search.results import SearchResults
@@ -86,7 +86,7 @@ def put_together(parts: Parts) -> Any:
 
 
 def _check_parameters_of_prediction(model: Any) -> None:
-    check_parameters(model, {"costs": COSTS, "weights": WEIGHTS})
+    check_parameters(model, {"costs": COSTS, "n_jobs": N_JOBS, "weights": WEIGHTS})
 
 
 def _parameters(model: Any) -> Parts:

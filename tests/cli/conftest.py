@@ -40,7 +40,7 @@ def fail(capsys):
 
 
 @pytest.fixture
-def table(private_folders):
+def table(scratch_folder):
     """table.csv, in which `left` is "yes" where the plan is monthly and the fee above 50."""
     random = np.random.default_rng(0)
     fee, plan = random.choice([20.5, 40, 60, 80], 200), random.choice(["monthly", "yearly"], 200)

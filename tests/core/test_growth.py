@@ -20,6 +20,8 @@ def tree_for(class_count, **parameters):
         ("gini", 2, False, False),
         ("gini", 3, True, True),
         ("entropy", 3, True, False),
+        ("gini", 7, False, False),
+        ("entropy", 6, False, False),
         ("error", 3, False, False),
         ("error", 3, False, True),
         ("chi2", 4, False, False),
@@ -28,7 +30,7 @@ def tree_for(class_count, **parameters):
         ("poisson", 0, False, True),
     ],
 )
-@pytest.mark.thorough_after(4)
+@pytest.mark.thorough_after(10)
 def test_tree_is_the_plain_recursive_one(use_scan, scan, criterion, class_count, gaps, weighted):
     use_scan(scan)
     costs = COSTS if criterion == "error" and weighted else None
@@ -188,3 +190,16 @@ def test_gains_within_1e_11_of_the_impurity_are_tied(use_scan, scan, advantage, 
 def test_a_tie_sends_gaps_right():
     X, y = [[1], [2], [np.nan], [np.nan]], [0, 1, 0, 1]
     assert jt.DecisionTreeClassifier(max_depth=1).fit(X, y).apply(X).tolist() == [1, 2, 2, 2]
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.thorough
+def test_gains_updated_row_by_row_choose_as_the_sums_of_every_class_do(use_scan, criterion):
+    """Over many blocks, with nodes that are nearly pure, where rounding would matter most."""
+    X, y = numeric_table(0, 20_000, 12, distinct=100)
+    y = np.where((X[:, 0] < 60) & (np.arange(len(y)) % 3000 > 0), 0, y)
+    trees = []
+    for scan in ("sorted", "dense"):
+        use_scan(scan)
+        trees.append(jt.DecisionTreeClassifier(criterion=criterion, max_depth=9).fit(X, y).tree_)
+    reference.assert_same_tree(*trees)

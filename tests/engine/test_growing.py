@@ -112,7 +112,7 @@ def test_a_search_grown_as_one_group_is_the_cpus(
     with watching() as seen:
         found = kind(cv=3, **options).fit(*data)
     assert seen.scans() == scans
-    assert [p.function.__name__ for p, *_ in seen.calls].count("first_stage") == 1
+    assert seen.names().count("first_stage") == 1
     assert_same_tree(found.tree_, expected.tree_)
     np.testing.assert_equal(found.cv_results_, expected.cv_results_)
     if is_swept:

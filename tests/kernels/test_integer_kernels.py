@@ -7,7 +7,7 @@ import pytest
 from jaxtree.kernels.histogram import KeyedRows
 from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.segments import identity, reduce_by_key
-from jaxtree.kernels.sorting import compact, entry_code, entry_row, entry_sorter
+from jaxtree.kernels.sorting import compact, entry_code, entry_row, entry_sorter, ranks_among_equals
 from jaxtree.kernels.tuning import ACCELERATOR, CPU, HOPPER, tuning_for
 from tests.tunings import HOPPER_WITHOUT_A_CARD
 
@@ -75,6 +75,21 @@ def test_entries_are_in_order_of_group_then_code(tuning):
         entries = jax.jit(lambda c, g: entry_sorter(g, 9, 4, tuning)(c))(codes, given)
         np.testing.assert_array_equal(entry_row(entries), np.lexsort(keys))
         np.testing.assert_array_equal(entry_code(entries), codes[entry_row(entries)])
+
+
+def test_ranks_among_equals_restart_with_each_run_and_go_on_across_blocks():
+    keys = np.random.default_rng(0).integers(4, size=90, dtype=np.int32)
+    starts = np.repeat(np.int32([0, 1, 20, 70]), [1, 19, 50, 20])
+    expected = [(keys[start:index] == keys[index]).sum() for index, start in enumerate(starts)]
+    first, marks = jax.jit(ranks_among_equals)(keys[:45], starts[:45], np.zeros(4, np.int32))
+    second, _ = jax.jit(ranks_among_equals)(keys[45:], starts[45:], marks)
+    np.testing.assert_array_equal([*first, *second], expected)
+
+
+def test_many_short_running_sums(tuning):
+    values, carried = np.split(np.random.default_rng(0).integers(2**59, size=(5, 8, 6)), [7], 1)
+    found = jax.jit(lambda: running_sums(values, tuning, axis=1, carried=carried[:, 0]))()
+    np.testing.assert_array_equal(found, values.cumsum(1) + carried)
 
 
 def test_compact(tuning):

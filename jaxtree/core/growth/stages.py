@@ -47,10 +47,12 @@ def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stag
         most = power_below(8 * rows // codes)
         sizes = [(slots, min(widest, most)) for slots, widest in tuning.dense_stages]
     else:
-        slots = min(power_below(max(device_rows // (12 * codes), 4)), 1024, most_slots)
+        # Clearing a pass's table should take less than filling it, and far less once it is large.
+        slots = min(device_rows // (2 * codes * sums), max(128, device_rows // (32 * codes)))
+        slots = min(power_below(max(slots, 4)), 1024, most_slots)
         # Nanoseconds for one column: counting and searching one node, and one sorted level.
-        node_cost = 0.7 * device_rows / slots + codes * (3 + sums)
-        sorted_cost = 2 * device_rows * (4 + (min(sums, 4) if can_cross(plan) else sums))
+        node_cost = 0.7 * device_rows / slots + codes * (1 + 2 * sums)
+        sorted_cost = 2 * device_rows * (4 + (min(sums, 3) if can_cross(plan) else sums))
         sizes = [(slots, power_below(int(sorted_cost / node_cost)))]
     subtracts = plan.weighing is Weighing.NONE and not plan.is_scaled
     for slots, widest in sizes:

@@ -23,15 +23,16 @@ from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem, Rules
 from jaxtree.core.growth.rows import Rows
 from jaxtree.core.tree import GAP, LAST_CODE, NO_NODE
-from jaxtree.kernels.blocks import for_blocks, positions, put, take, window
+from jaxtree.kernels.blocks import block_dividing, for_blocks, positions, put, take, window
 from jaxtree.kernels.coding import code_type
 from jaxtree.kernels.histogram import KeyedRows
 from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.sorting import compact
 
 # From some columns and their number of codes, the sums in each cell and up to each cell, as
-# [columns, codes, slots].
-Histograms = Callable[[Array, int], tuple[CutSide, CutSide]]
+# [columns, slots, codes]: for the window of slots that is then asked for.
+Window = Callable[[Array | int, int], tuple[CutSide, CutSide]]
+Histograms = Callable[[Array, int], Window]
 
 
 def search_dense(plan: Plan, problem: Problem, frontier: Frontier, rows: Rows) -> Nodes:
@@ -51,15 +52,22 @@ def search_dense(plan: Plan, problem: Problem, frontier: Frontier, rows: Rows) -
         by_slot = KeyedRows(keys, None, slots, used_slots, rows.stop * (used_slots > 0))
         keyed = by_slot, _by_label(plan, by_slot, addends.label)
 
-        def histograms(group: Array, code_count: int) -> tuple[CutSide, CutSide]:
+        def histograms(group: Array, code_count: int) -> Window:
             codes, needs_rows = problem.columns.codes, context.least_rows[0] > 1
-            cells = _sum_cells(plan, codes, group, code_count, keyed, addends, needs_rows)
-            return cells, running_sums(cells, plan.tuning, axis=1)
+            tables = _sum_cells(plan, codes, group, code_count, keyed, addends, needs_rows)
+
+            def of_slots(first: Array | int, size: int) -> tuple[CutSide, CutSide]:
+                cells = jax.tree.map(
+                    lambda own: lax.dynamic_slice_in_dim(own, first, size, 1), tables
+                )
+                return cells, running_sums(cells, plan.tuning, axis=2)
+
+            return of_slots
 
         if (drawing := problem.columns.drawing) is not None:
             best = search_drawn_cuts(plan, problem, drawing, nodes, addends, node, used_slots, slot)
             nodes = nodes._replace(best=best)
-        return search_histograms(plan, problem, nodes, node, context, histograms)
+        return search_histograms(plan, problem, nodes, node, used_slots, context, histograms)
 
     # A lone pass that always ran would search the last level too, whose nodes are all leaves.
     return for_blocks(frontier.open_count, slots, search_pass, nodes)
@@ -70,6 +78,7 @@ def search_histograms(
     problem: Problem,
     nodes: Nodes,
     node: Array,
+    used_slots: Array | int,
     context: CutContext,
     histograms: Histograms,
 ) -> Nodes:
@@ -77,20 +86,28 @@ def search_histograms(
     rules, columns, _ = problem
 
     def search_numbers(nodes: Nodes, chosen: Array, code_count: int) -> Nodes:
+        size = block_dividing(len(node), max(8, plan.tuning.searched_cells // code_count))
+
         def search_group(best: BestCuts, group: Array) -> tuple[BestCuts, None]:
-            found = _best_cuts(plan, rules, context, group, *histograms(group, code_count))
-            return offer(best, node, best_of_features(found))[0], None
+            of_slots = histograms(group, code_count)
+
+            def search_slots(first: Array, best: BestCuts) -> BestCuts:
+                own_node, own_context = window((node, context), first, size)
+                found = _best_cuts(plan, rules, own_context, group, *of_slots(first, size))
+                return offer(best, own_node, best_of_features(found))[0]
+
+            return for_blocks(used_slots, size, search_slots, best, len(node)), None
 
         most = plan.tuning.table_cells // (len(node) * code_count * plan.sums_per_cut)
         return nodes._replace(best=lax.scan(search_group, nodes.best, in_groups(chosen, most))[0])
 
     def search_sets(nodes: Nodes, column: Array) -> tuple[Nodes, None]:
         cells, running = jax.tree.map(
-            lambda table: table[0], histograms(column[None], plan.category_codes)
+            lambda table: table[0], histograms(column[None], plan.category_codes)(0, len(node))
         )
-        occupied, count = compact(((cells.rows > 0) & (node >= 0)).T.ravel(), plan.tuning)
+        occupied, count = compact(((cells.rows > 0) & (node[:, None] >= 0)).ravel(), plan.tuning)
         slot, code = jnp.divmod(jnp.pad(occupied, (0, window_size(plan))), plan.category_codes)
-        listed = OccupiedLevels(take(node, slot), code, take(running, code, slot))
+        listed = OccupiedLevels(take(node, slot), code, take(running, slot, code))
         return search_levels(plan, rules, nodes, column, listed, count), None
 
     if len(columns.numeric) and columns.drawing is None:
@@ -122,7 +139,7 @@ def _sum_cells(
     addends: Addends,
     needs_rows: Array,
 ) -> CutSide:
-    """`keyed` holds the rows by slot, and by slot and label."""
+    """As [columns, slots, codes]. `keyed` holds the rows by slot, and by slot and label."""
     slots = keyed[0].key_count
 
     def count(addend: Array | None, label: Array | None, is_needed: Array | bool = True) -> Array:
@@ -132,7 +149,7 @@ def _sum_cells(
             codes, group if len(group) < len(codes) else None, rows, code_count
         )
         table = table if plan.axis is None else lax.psum(table, plan.axis)
-        return table.transpose(0, 2, 1).reshape(len(group), code_count, slots, -1)
+        return table.reshape(len(group), slots, -1, code_count).swapaxes(2, 3)
 
     weight, parts = plan.criterion.tabulate(count, addends)
     if addends.weight is None:
@@ -145,14 +162,15 @@ def _best_cuts(
     plan: Plan, rules: Rules, context: CutContext, group: Array, cells: CutSide, running: CutSide
 ) -> Candidate:
     """Each slot's best cut in each column of the group."""
-    code = positions(0, cells.rows.shape[1])[:, None]
+    code = positions(0, cells.rows.shape[2])
+    context = jax.tree.map(lambda own: own[:, None], context)
 
     def search_column(column: Array, cells: CutSide, running: CutSide) -> Candidate:
         is_present = (cells.rows > 0) & (code != GAP)
-        gaps = jax.tree.map(lambda table: table[GAP], cells) if plan.has_gaps else None
+        gaps = jax.tree.map(lambda table: table[:, GAP, None], cells) if plan.has_gaps else None
         merit = numeric_merit(plan, rules, context, column, running, gaps, is_present)
-        low = first_tied_for_best(merit, code, 0)
-        high = jnp.where(is_present & (code > low), code, LAST_CODE).min(0)
-        return Candidate(take(merit, low, positions(0, len(low))), column[None], low, high)
+        low = first_tied_for_best(merit, code, 1)
+        high = jnp.where(is_present & (code > low[:, None]), code, LAST_CODE).min(1)
+        return Candidate(take(merit, positions(0, len(low)), low), column[None], low, high)
 
     return jax.vmap(search_column)(group, cells, running)

@@ -15,7 +15,7 @@ from jaxtyping import Int32
 from jaxtree.core.criteria.base import CutSide
 from jaxtree.core.growth.candidates import unpacked
 from jaxtree.core.growth.cuts import context_of
-from jaxtree.core.growth.dense.scan import search_histograms
+from jaxtree.core.growth.dense.scan import Window, search_histograms
 from jaxtree.core.growth.level import Growth, child_of_rows, open_level
 from jaxtree.core.growth.nodes import Nodes, children_of, of_sibling, open_nodes, split_nodes
 from jaxtree.core.growth.plan import Plan
@@ -62,17 +62,22 @@ def grow_subtracting_level(
     is_open = (node >= level.start) & (take(nodes.measured.slot, node) >= 0)
     places, running = _count_level(plan, problem, growth, parents, is_open)
 
-    def histograms(group: Array, code_count: int) -> tuple[CutSide, CutSide]:
+    def histograms(group: Array, code_count: int) -> Window:
         def as_side(counts: Array) -> CutSide:
-            rows, parts = plan.criterion.weight_and_parts(counts.transpose(0, 3, 1, 2))
+            rows, parts = plan.criterion.weight_and_parts(counts.swapaxes(2, 3))
             return CutSide(rows, None, parts)
 
         own = (take(running, group) if len(group) < len(running) else running)[..., :code_count]
-        return as_side(_in_each_cell(own)), as_side(own)
+
+        def of_slots(first: Array | int, size: int) -> tuple[CutSide, CutSide]:
+            part = lax.dynamic_slice_in_dim(own, first, size, 1)
+            return as_side(_in_each_cell(part)), as_side(part)
+
+        return of_slots
 
     searched = jnp.where(is_open, node, NO_NODE)
     context = context_of(plan, problem.rules, nodes, searched)
-    nodes = search_histograms(plan, problem, nodes, searched, context, histograms)
+    nodes = search_histograms(plan, problem, nodes, searched, len(node), context, histograms)
     nodes, below = split_nodes(plan, problem.rules, nodes, level, None)
     nodes = _with_children_counted(nodes, searched, running)
     nodes, open_count, _ = open_nodes(plan, problem.rules, nodes, below)
