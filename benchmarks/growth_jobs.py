@@ -7,11 +7,13 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
 
 import jaxtree as jt
 from benchmarks import peers
 from benchmarks.data import Data, from_file, table
 from benchmarks.measuring import Contest, Job
+from jaxtree import core
 
 SHAPES = ("wide", "mostly binary", "heavily tied", "26 classes", "1% positives", "long tail")
 OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -101,6 +103,19 @@ def predict(
     return Contest(
         lambda: ours(queries), rivals, lambda found: np.asarray(found).mean(), 0.02 + 1 / rows
     )
+
+
+def vmapped_core() -> Contest:
+    data = table("plain", 3000)
+    weights = np.random.default_rng(0).poisson(1, (100, 3000)).astype(float)
+    forest = RandomForestClassifier(100, max_depth=10, max_features=None, n_jobs=-1)
+    grow = jax.jit(jax.vmap(partial(core.grow_tree, class_count=2, max_depth=10), (None, None, 0)))
+
+    def grow_all() -> Any:
+        with jax.enable_x64(True):
+            return grow(core.bin_features(data.X), data.y, weights)
+
+    return Contest(grow_all, {"scikit-learn's forest": lambda: forest.fit(data.X, data.y)})
 
 
 def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:

@@ -157,7 +157,8 @@ def _shares_of_columns(coded: Coded, layout: Layout) -> list[Columns]:
             by_row = steps.codes_by_row(coded.codes, numeric, mesh=placement.mesh)
             drawing = Drawing._make((by_row, places))
         few_valued = few if len(few) else None
-        return Columns._make((coded.codes, numeric, categorical, features, few_valued, drawing))
+        kinds = numeric, categorical, features, few_valued
+        return Columns._make((coded.codes, *kinds, drawing, None))
 
     return list(map(share, *(shares_of(features[kind], layout.team_size) for kind in kinds)))
 

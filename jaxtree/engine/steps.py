@@ -77,7 +77,7 @@ def spread_features(mesh: Mesh, columns: Columns) -> Columns:
     held = np.arange(len(features) // mesh.size, dtype=np.int32)
     numeric, categorical = np.split(held, [shares[0].shape[1]])
     codes = _exchange(columns.codes, features, mesh=mesh)
-    return Columns._make((codes, numeric, categorical, features, None, None))
+    return Columns._make((codes, numeric, categorical, features, None, None, None))
 
 
 @program()

@@ -1,8 +1,6 @@
 """One tree on several cores: each thread searches its own share of the columns at every level."""
 
-import operator
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -55,14 +53,14 @@ class Team:
         bests = [member.best for member in self._members]
         self._open = _open.compiled(own, growth, order, plan=plan)
         frontier = self._open.out_info  # type: ignore[attr-defined]
-        self._search, self._close = in_threads(  # type: ignore[assignment]
-            operator.call,
-            [
-                partial(_search.compiled, own, frontier, self._members[0], plan=plan),
-                partial(_close.compiled, own, growth, bests, order, plan=plan),
-            ],
-            2,
-        )
+
+        def prepare(is_search: bool) -> None:
+            if is_search:
+                self._search = _search.compiled(own, frontier, self._members[0], plan=plan)
+            else:
+                self._close = _close.compiled(own, growth, bests, order, plan=plan)
+
+        list(in_threads(prepare, (True, False), 2))  # they compile side by side
         return StageState(growth)
 
     def grow_level(self, problem: Problem, state: StageState) -> StageState:

@@ -32,11 +32,11 @@ class Guide:
     first: Integer[AnyArray, "columns cells"]
     steps: int = dataclasses.field(metadata={"static": True})
 
-    def cells(self, bits: Values) -> Values:
-        def coarse(bits: Values) -> Values:
-            return bits - bits.clip(-self.idle, self.idle) >> self.shift
+    def cells(self, bits: AnyArray) -> AnyArray:
+        def coarse(bits: AnyArray) -> AnyArray:
+            return (bits - bits.clip(-self.idle, self.idle)) >> self.shift
 
-        return (coarse(bits.clip(self.low, self.high)) - coarse(self.low)).astype(np.int32)  # type: ignore[type-var]
+        return (coarse(bits.clip(self.low, self.high)) - coarse(self.low)).astype(np.int32)
 
 
 def guide_for(edges: Integer[np.ndarray, "columns width"], row_count: int) -> Guide | None:

@@ -27,6 +27,7 @@ class KeyedRows(NamedTuple):
     # Promises that no counted row has a key, or a position, this high.
     used_keys: Array | int
     used_rows: Array | int
+    codes_by_row: Array | None = None  # from `transposed`, if the caller keeps that between calls
 
     @property
     def dtype(self) -> DTypeLike:
@@ -95,13 +96,19 @@ def with_private_copies(
     size = block_dividing(len(rows.keys), max(1024, SCATTERED_CELLS // shape[0]))
 
     @sequential_vmap  # or each member of a batch would need copies of its own
-    def count(codes: Array, columns: Array | None, keys: Array, addends: Array | None) -> Array:
+    def count(
+        codes: Array,
+        by_row: Array | None,
+        columns: Array | None,
+        keys: Array,
+        addends: Array | None,
+    ) -> Array:
         def add_block(first: Array, table: Array) -> Array:
-            code = lax.dynamic_slice_in_dim(codes, first, size, 1)
-            # Transposed as bytes: XLA would rather transpose the cells, at four times the size.
-            code = lax.optimization_barrier(
-                (code if columns is None else take(code, columns)).T.ravel()
-            )
+            if by_row is not None and columns is None and size == len(keys):
+                code = by_row
+            else:
+                code = lax.dynamic_slice_in_dim(codes, first, size, 1)
+                code = transposed(code if columns is None else take(code, columns))
             key = window(keys, first, size).astype(jnp.int32)
             start = lax.rem(positions(0, size), jnp.int32(copies)) * cells + key * code_count
             start = jnp.where(key < shape[1], start, copies * cells)
@@ -117,7 +124,12 @@ def with_private_copies(
         table = for_blocks(len(keys), size, add_block, empty, len(keys))
         return table.reshape(copies, *shape).sum(0, dtype=table.dtype)
 
-    return count(codes, columns, rows.keys, rows.addends)
+    return count(codes, rows.codes_by_row, columns, rows.keys, rows.addends)
+
+
+def transposed(codes: Integer[Array, "columns rows"]) -> Integer[Array, " rows*columns"]:
+    """As bytes: XLA would rather transpose the cells, at four times the size."""
+    return lax.optimization_barrier(codes.T.ravel())
 
 
 def private_copies(cells: int) -> int:

@@ -95,9 +95,9 @@ def _read(path: Path, device: jax.Device) -> jax.stages.Compiled | None:
             return None
         with contextlib.suppress(OSError):  # a read-only folder still serves
             os.utime(path)
-        return serialize_executable.deserialize_and_load(
-            *pickle.loads(zlib.decompress(content)), device.client, [device]
-        )
+        code, inputs, outputs = pickle.loads(zlib.decompress(content))
+        load = serialize_executable.deserialize_and_load
+        return load(code, inputs, outputs, device.client, [device])
     return None
 
 

@@ -108,7 +108,7 @@ class Store:
 
 
 def _place_of(leaves: list[object]) -> _Place:
-    default, shardings = default_device(), set()
+    default, shardings = default_device(), set[jax.sharding.Sharding | None]()
     for leaf in leaves:
         if isinstance(leaf, jax.core.Tracer):
             shardings.add(None)
@@ -121,7 +121,7 @@ def _place_of(leaves: list[object]) -> _Place:
     return _Place(device, bool(shardings), default, is_x64, tuning.override.get())
 
 
-def _type_of(leaf: object) -> Hashable:
+def _type_of(leaf: object) -> object:
     if (dtype := getattr(leaf, "dtype", None)) is None:
         return type(leaf)
     return leaf.shape, dtype, getattr(leaf, "weak_type", False)  # type: ignore[attr-defined]

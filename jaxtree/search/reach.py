@@ -60,11 +60,11 @@ def grow_as_needed(
 
 
 def has_turned(scores: np.ndarray) -> bool:
-    """Whether every scenario's lowest alpha is clearly worse than its best, fold by fold."""
+    """Whether every scenario's lowest alpha is worse than its best by a standard error."""
     with np.errstate(invalid="ignore"):
         best = np.nan_to_num(scores.mean(axis=-1), nan=-np.inf).argmax(axis=-1)
         losses = scores[np.arange(len(scores)), best] - scores[:, 0]
-        return bool((losses.mean(axis=-1) > 2 * standard_errors(losses)).all())
+        return bool((losses.mean(axis=-1) > standard_errors(losses)).all())
 
 
 def _may_stop_early(search: Search, pruner: Pruner) -> bool:

@@ -30,6 +30,7 @@ def stop_early(monkeypatch):
 @pytest.mark.thorough_after(1)
 def test_the_scores_that_remain_are_those_of_whole_trees(stop_early, class_count, options):
     X, y = numeric_table(0, 4000, class_count)
+    y = y if class_count else np.log(y)
     kind = jt.DecisionTreeClassifierCV if class_count else jt.DecisionTreeRegressorCV
     whole = kind(cv=4, **options).fit(X, y)
     stop_early()

@@ -31,6 +31,7 @@ class Columns(NamedTuple):
     # Numeric columns, left out of `numeric`, that are counted at any depth rather than sorted.
     few_valued: Int32[Array, " few"] | None = None
     drawing: Drawing | None = None
+    by_row: Array | None = None  # the codes transposed, for some levels of an accelerator's scatter
 
 
 class Targets(NamedTuple):

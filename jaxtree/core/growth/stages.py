@@ -19,6 +19,7 @@ from jaxtree.core.growth.sorted.crossing import can_cross
 from jaxtree.core.growth.sorted.order import Order, lanes_of, rows_of, sort_rows
 from jaxtree.core.growth.sorted.scan import half_in_order, search_resorted, search_sorted
 from jaxtree.kernels.blocks import power_below, put_window
+from jaxtree.kernels.histogram import transposed
 
 MOST_DENSE_CODES = 1 << 16
 
@@ -112,7 +113,9 @@ def next_stage(
 
 def grow_levels(plan: Plan, problem: Problem, state: StageState, until_depth: Array) -> StageState:
     """Grow until the tree is done, reaches `until_depth`, or has outgrown the plan's stage."""
-    rows = rows_in_place(state.growth.node_of_row, plan.tuning)
+    rows, columns = rows_in_place(state.growth.node_of_row, plan.tuning), problem.columns
+    if plan.stage.scan is Scan.SUBTRACTING:  # left out by a histogram that does not read it
+        problem = problem._replace(columns=columns._replace(by_row=transposed(columns.codes)))
 
     def grow_level(state: StageState) -> StageState:
         growth, parents, order = state

@@ -143,7 +143,7 @@ def _sum_cells(
     slots = keyed[0].key_count
 
     def count(addend: Array | None, label: Array | None, is_needed: Array | bool = True) -> Array:
-        keys, _, key_count, used_keys, used_rows = keyed[label is not None]
+        keys, _, key_count, used_keys, used_rows, _ = keyed[label is not None]
         rows = KeyedRows(keys, addend, key_count, used_keys * is_needed, used_rows * is_needed)
         table = plan.tuning.histogram(
             codes, group if len(group) < len(codes) else None, rows, code_count

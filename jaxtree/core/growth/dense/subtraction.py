@@ -107,7 +107,7 @@ def _count_level(
     key = take(first_key, place.astype(jnp.int32)) + problem.targets.y.astype(jnp.int32)
     keys = jnp.where(place < width, jnp.minimum(key, key_count), key_count)
     used_keys = (level.stop - level.start + 1) // 2 * classes
-    rows = KeyedRows(keys, None, key_count, used_keys, len(keys))
+    rows = KeyedRows(keys, None, key_count, used_keys, len(keys), problem.columns.by_row)
     counts = plan.tuning.histogram(codes, None, rows, plan.code_count)
     counts = counts if plan.axis is None else lax.psum(counts, plan.axis)
 
