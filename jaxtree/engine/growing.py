@@ -11,22 +11,21 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxtree.core.growth.level import has_room
 from jaxtree.core.growth.nodes import Level, Nodes, as_tree
-from jaxtree.core.growth.plan import Plan, Scan
 from jaxtree.core.growth.problem import UNLIMITED, Columns, Drawing, Problem, Rules
-from jaxtree.core.growth.stages import StageState
 from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
 from jaxtree.engine import steps
 from jaxtree.engine.best_first import best_first_splits
-from jaxtree.engine.coding import ADVICE, Coded
+from jaxtree.engine.coding import Coded
+from jaxtree.engine.grower import Grower
 from jaxtree.engine.layout import Batch, Layout, Method
+from jaxtree.engine.parts import grow_in_parts, may_divide, share_out
 from jaxtree.engine.team import Team, shares_of
 from jaxtree.engine.weighing import weigh_rows
 from jaxtree.kernels.blocks import bucket
 from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.programs import program
-from jaxtree.kernels.threads import in_threads, stop_if_abandoned
+from jaxtree.kernels.threads import in_threads
 from jaxtree.kernels.tuning import tuning_for
 
 Result = TypeVar("Result")
@@ -37,7 +36,7 @@ class _Job(NamedTuple):
     method: Method
     layout: Layout
     columns: Callable[[bool], Columns]  # for the dense scan, or for the sorted one
-    shares: list[Columns]  # for the threads of a team
+    shares: Callable[[int], list[Columns]]  # for so many threads
     advance: Callable[[float], object]
 
 
@@ -54,11 +53,14 @@ def grow(
     The trees' thresholds are codes. `advance` is told of the work that is done, in trees. The
     trees do not depend on how the layout divides the batch.
     """
-    shares, mesh = _shares_of_columns(coded, layout), coded.placement.mesh
+    mesh, shares = coded.placement.mesh, _column_sharer(coded, layout)
 
     @functools.cache
     def columns(is_dense: bool) -> Columns:
-        return shares[0] if is_dense or mesh is None else steps.spread_features(mesh, shares[0])
+        (whole,) = shares(1)
+        return whole if is_dense or mesh is None else steps.spread_features(mesh, whole)
+
+    columns(True)  # before any thread asks
 
     def grow_group(first: int) -> list[Result]:
         members = range(first, min(first + size, len(batch.rules)))
@@ -79,70 +81,40 @@ def grow(
 
 
 def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[Tree]:
-    (coded, method, layout, _, shares, advance), leaves = job, job.method.max_leaf_nodes
-    mesh, row_count, (plan, *later) = coded.placement.mesh, coded.placement.row_count, layout.stages
+    (coded, method, layout, columns, shares, advance), leaves = job, job.method.max_leaf_nodes
+    mesh, row_count, plan = coded.placement.mesh, coded.placement.row_count, layout.stages[0]
     if leaves is not None:  # a node that pruning will remove still uses up its share of the leaves
         rules = [
             own._replace(max_depth=min(int(own.max_depth), leaves - 1), least_risk=0.0)
             for own in rules
         ]
     is_budgeted = leaves is not None and 64 * leaves < row_count > 4096
-    cells = coded.placement.capacity * plan.feature_count * plan.sums_per_cut
-    levels_a_step = 1 if is_budgeted else max(1, plan.tuning.step_cells // cells)
     targets, is_included = weigh_rows(plan, coded.targets, row_counts, method.class_weight)
-    problem = Problem(steps.stacked(rules), job.columns(True), targets)
-    state = steps.first_stage(problem, is_included, plan=plan, mesh=mesh)
-    team = Team(shares) if len(shares) > 1 else None
-    if team:
-        problem = jax.device_put(problem, coded.placement.device)  # once, not at every call
-        state = team.begin_stage(problem, state, plan, at_root=True)
-    elif not plan.stage.scan.is_dense:
-        problem = problem._replace(columns=job.columns(False))
-        begin = steps.next_stage_in_place if mesh is None else steps.next_stage
-        state = begin(problem, state, plan=plan, mesh=mesh, at_root=True)
-    level, done = Level(*np.array([0, 1, 0])), 0.0
-    while (level.start < level.stop).any():
-        stop_if_abandoned()
-        while not has_room(plan, problem.rules.max_depth, level).all():
-            if not later:
-                raise MemoryError(
-                    f"The tree has {level.stop.max():,} nodes at depth {level.depth.max()}, and "
-                    f"there is no memory for another level. {ADVICE}"
-                )
-            plan = later.pop(0)
-            if team:
-                state = team.begin_stage(problem, state, plan, at_root=False)
-            else:
-                problem, state = _next_stage(job, plan, problem, state)
-        if team:
-            state = team.grow_level(problem, state)
-        else:
-            until = np.int32(level.depth.max() + levels_a_step)
-            state = steps.grow_levels(problem, state, until, plan=plan, mesh=mesh)
-        level = to_host(state.growth.level)
-        if is_budgeted and (level.start < level.stop).any():
-            so_far = _trees_on_host(state.growth.nodes, level)
+    problem = Problem(steps.stacked(rules), columns(True), targets)
+    team = Team(shares(layout.team_size)) if layout.team_size > 1 else None
+    grower, done = Grower(layout.stages, problem, columns, mesh, team), 0.0
+    del team  # the grower lets go of it
+    grower.plant(is_included)
+    while grower.is_growing:
+        is_divisible = may_divide(layout, grower)
+        if is_divisible and (owners := share_out(layout, grower, rules[0])) is not None:
+            each = functools.partial(advance, (1 - done) / layout.part_count)
+            return [
+                _finished(as_tree(grow_in_parts(layout, grower, columns(True), owners, each)), None)
+            ]
+        grower.step(1 if is_budgeted or is_divisible else None)
+        if is_budgeted and grower.is_growing:
+            so_far = _trees_on_host(grower.state.growth.nodes, grower.level)
             rules = [_within_budget(*pair, leaves) for pair in zip(rules, so_far, strict=True)]
-            problem = problem._replace(rules=steps.stacked(rules))
-        share = _share_done(level, int(np.max(problem.rules.max_depth)), row_count)
+            grower.problem = grower.problem._replace(rules=steps.stacked(rules))
+        share = _share_done(grower.level, int(grower.max_depth.max()), row_count)
         advance(share - done)
         done = share
-    trees = _trees_on_host(state.growth.nodes, level)
-    del state, team  # the order of the rows is large, and no longer needed
+    trees = _trees_on_host(grower.release().nodes, grower.level)
     return [_finished(tree, leaves) for tree in trees]
 
 
-def _next_stage(
-    job: _Job, plan: Plan, problem: Problem, state: StageState
-) -> tuple[Problem, StageState]:
-    mesh = job.coded.placement.mesh
-    if state.parents is not None and plan.stage.scan is not Scan.SUBTRACTING:
-        state = steps.end_subtracting(problem, state, mesh=mesh)
-    problem = problem._replace(columns=job.columns(plan.stage.scan.is_dense))
-    return problem, steps.next_stage(problem, state, plan=plan, mesh=mesh, at_root=False)
-
-
-def _shares_of_columns(coded: Coded, layout: Layout) -> list[Columns]:
+def _column_sharer(coded: Coded, layout: Layout) -> Callable[[int], list[Columns]]:
     is_categorical, is_few = coded.schema.is_categorical, layout.is_few_valued
     placement, features = coded.placement, np.arange(len(is_few), dtype=np.int32)
     kinds = ~is_categorical & ~is_few, is_categorical, is_few
@@ -157,10 +129,15 @@ def _shares_of_columns(coded: Coded, layout: Layout) -> list[Columns]:
             by_row = steps.codes_by_row(coded.codes, numeric, mesh=placement.mesh)
             drawing = Drawing._make((by_row, places))
         few_valued = few if len(few) else None
-        kinds = numeric, categorical, features, few_valued
-        return Columns._make((coded.codes, *kinds, drawing, None))
+        return Columns._make(
+            (coded.codes, numeric, categorical, features, few_valued, drawing, None)
+        )
 
-    return list(map(share, *(shares_of(features[kind], layout.team_size) for kind in kinds)))
+    @functools.cache
+    def shares(count: int) -> list[Columns]:
+        return list(map(share, *(shares_of(features[kind], count) for kind in kinds)))
+
+    return shares
 
 
 def _share_done(level: Level, max_depth: int, row_count: int) -> float:

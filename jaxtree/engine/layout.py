@@ -23,6 +23,8 @@ from jaxtree.kernels.threads import core_count
 SMALL_NODE_BYTES = 1 << 25  # node arrays up to this size do not follow max_depth, to compile once
 # Threads grow as many trees at once as fit in this, or in so many times the table.
 THREAD_BYTES, THREAD_BYTES_A_CELL = 1 << 30, 256
+# A tree is divided into parts below no more nodes than this, and above at least so many levels.
+MOST_TOP_NODES, FEWEST_LEVELS_IN_A_PART = 1024, 6
 
 
 class Method(NamedTuple):
@@ -52,6 +54,8 @@ class Layout(NamedTuple):
     group_size: int  # how many trees one program grows together
     thread_count: int  # how many groups may be under way or waiting
     team_size: int  # how many threads share each tree's columns
+    part_count: int  # how many then share a deep tree's subtrees
+    part_stages: list[Plan]
 
 
 def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
@@ -90,7 +94,8 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
                 break
             stages.append(wider)
 
-    tree_bytes, count, threads, team = needed(*stages), len(batch.rules), 1, 1
+    tree_bytes, count, threads = needed(*stages), len(batch.rules), 1
+    team, parts = 1, 1
     group_size = max(1, plan.tuning.batch_bytes // tree_bytes)
     while group_size > 1 and min(group_size, count) * tree_bytes > free:
         group_size //= 2
@@ -99,17 +104,36 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
         allowed = min(free // 2, max(THREAD_BYTES, THREAD_BYTES_A_CELL * coded.codes.size))
         finished_bytes = 2 * node_size * stages[-1].node_capacity  # a tree and its tallies
         threads = max(1, allowed // (tree_bytes + finished_bytes))
-        member_bytes = _member_bytes(plan, stages[-1])
-        spare = (free // min(threads, count) - tree_bytes) // member_bytes
-        team = _team_size(plan, coded, min(core_count() // min(threads, count), spare))
+        cores, room = core_count() // min(threads, count), free // min(threads, count)
+        spare = (room - tree_bytes) // _member_bytes(plan, stages[-1])
+        team = _team_size(plan, coded, min(cores, spare))
+        is_deep = depth > FEWEST_LEVELS_IN_A_PART + 2 and method.max_leaf_nodes is None
+        if is_deep and 3 * tree_bytes <= room and stages[-1].scan is not Scan.RESORTED:
+            parts = _part_count(plan, coded, cores)
     require_memory(group_size * tree_bytes, job, ADVICE, free)
-    return Layout([plan.at(stage) for stage in stages], is_few, group_size, threads, team)
+    part_stages = _part_stages(plan, coded, parts, depth) if parts > 1 else []
+    whole_stages = [plan.at(stage) for stage in stages]
+    return Layout(whole_stages, is_few, group_size, threads, team, parts, part_stages)
+
+
+def _part_count(plan: Plan, coded: Coded, cores: int) -> int:
+    cells = coded.placement.row_count * plan.feature_count
+    most = min(cores, MOST_TOP_NODES // 16, coded.placement.row_count // plan.tuning.part_rows)
+    return max(1, min(most, cells // plan.tuning.part_cells))
+
+
+def _part_stages(plan: Plan, coded: Coded, count: int, depth: int) -> list[Plan]:
+    """A part has room for an uneven share of the rows, and for the nodes above it."""
+    wanted = int(1.125 * coded.placement.row_count / count) + MOST_TOP_NODES // 8
+    rows = min(bucket(wanted, finely_above=1 << 16), plan.row_capacity)
+    plan = dataclasses.replace(plan, row_capacity=rows)
+    return [plan.at(own) for own in reachable(choose_stages(plan, rows, 2 * rows), depth)]
 
 
 def _team_size(plan: Plan, coded: Coded, most: int) -> int:
     """No more threads than shorten the longest share, and each with work enough for a call."""
     columns, tuning = plan.feature_count, plan.tuning
-    cells = coded.placement.row_count * columns * (1 + plan.is_scaled)
+    cells = coded.placement.row_count * columns
     most = max(1, min(most, columns // tuning.team_columns, cells // tuning.team_cells))
     return -(-columns // -(-columns // most))
 

@@ -33,7 +33,7 @@ class Team:
     _close: Callable[..., Growth]
 
     def __init__(self, shares: list[Columns]) -> None:
-        self._shares = jax.device_put(shares, next(iter(shares[0].codes.devices())))
+        self._shares = jax.device_put(shares, shares[0].codes.device)  # once, not at each call
         self._members: list[Member] = []
 
     def begin_stage(

@@ -24,9 +24,11 @@ class Tuning:
     reads_float64_bits: bool = True
     # A batch's trees grow together up to this much memory. With 0 they grow in threads.
     batch_bytes: int = 1 << 35
-    # The least that is worth a thread of its own, within one tree.
-    team_cells: int = 200_000
+    # Within one tree, the least that is worth a thread: for some columns, or for some subtrees.
+    team_cells: int = 400_000
     team_columns: int = 2
+    part_cells: int = 100_000
+    part_rows: int = 10_000
     fewest_cells_to_upload: int = 1 << 17  # a smaller table in host memory is fitted there
     # Up to here a search's trees grow whole and at once, which takes no longer than its first two.
     most_unpiloted_rows: int = 1 << 20

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Int32, Int64
 
 from jaxtree.core.criteria.base import real
@@ -16,10 +16,12 @@ from jaxtree.core.criteria.classes import Entropy, Gini
 from jaxtree.core.growth.cuts import CutContext
 from jaxtree.core.growth.plan import Plan, Weighing
 from jaxtree.kernels.blocks import positions, take
+from jaxtree.kernels.ordering import power_of_two
 from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.sorting import ranks_among_equals
 
 FEWEST_GINI_CLASSES = 5  # with fewer, a running count of each class is faster
+STEP_BITS = 57  # a row adds less than 32
 
 
 class Crossed(NamedTuple):
@@ -40,7 +42,7 @@ class Crossing(NamedTuple):
             return cls(plan, None)
         count = real(positions(0, plan.row_capacity))
         steps = jnp.log1p(count) + count * jnp.log1p(1 / jnp.maximum(count, 1))
-        return cls(plan, jnp.rint(steps * (_unit(plan) / math.log(2))).astype(jnp.int64))
+        return cls(plan, (steps * (2.0**STEP_BITS / math.log(2))).astype(jnp.int64))
 
     def nothing_crossed(self, lanes: int) -> Crossed:
         sums = (jnp.zeros(lanes, jnp.int64),) * (2 if self.steps is None else 1)
@@ -62,7 +64,8 @@ class Crossing(NamedTuple):
         if self.steps is None:  # the changes in each side's pairs of rows of different classes
             changes = [(own * 2).astype(jnp.int64) for own in (offset - before, right - after)]
         else:
-            steps = [take(self.steps, count) for count in (before, after, offset, right)]
+            shift = 32 - lax.clz(context.total.rows).astype(jnp.int64)  # so that a node's sums fit
+            steps = [take(self.steps, count) >> shift for count in (before, after, offset, right)]
             changes = [(steps[0] - steps[1]) - (steps[2] - steps[3])]
         sums = running_sums(
             tuple(changes), self.plan.tuning, starts=offset == 0, carried=crossed.sums
@@ -71,7 +74,7 @@ class Crossing(NamedTuple):
             right_pairs = jnp.rint(context.risk * context.total.rows) - real(sums[1])
             gain = context.risk - (real(sums[0]) / left + right_pairs / right)
         else:
-            gain = real(sums[0]) * (1 / _unit(self.plan))
+            gain = real(sums[0]) * power_of_two(shift - STEP_BITS)
         return gain, Crossed(marks, tuple(own[-1] for own in sums))
 
 
@@ -84,7 +87,3 @@ def can_cross(plan: Plan) -> bool:
     is_plain = plan.weighing is Weighing.NONE and not plan.has_gaps
     # Past 2^25 rows, a float no longer holds a node's pairs exactly.
     return is_served and is_plain and plan.tuning.is_scalar and plan.row_capacity <= 1 << 25
-
-
-def _unit(plan: Plan) -> float:
-    return 2.0 ** (57 - plan.row_capacity.bit_length())  # a row adds less than 32
