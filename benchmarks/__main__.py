@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import warnings
 from typing import Any
 
@@ -15,11 +16,10 @@ import jax
 
 from benchmarks import gpu_jobs, growth_jobs, metric_jobs, scale_jobs, search_jobs
 from benchmarks.ledger.figures import best_figures
-from benchmarks.measuring import Job, measure
+from benchmarks.measuring import SLOW_SECONDS, Job, first_call_seconds, measure
 
-HEADER = (
-    "| Job | First call | Warm | Peak memory | Peers, warm | Ratio | Missed |\n" + "|---" * 7 + "|"
-)
+COLUMNS = "Job | First call | In a later process | Warm | Busy cores | Peak memory | Peers, warm"
+HEADER = f"| {COLUMNS} | Ratio | Missed |\n" + "|---" * 9 + "|"
 
 
 def main() -> int:
@@ -37,6 +37,7 @@ def main() -> int:
     )
     parser.add_argument("--list", action="store_true", help="only name the jobs")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
+    parser.add_argument("--first-only", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     jobs = [
         *growth_jobs.jobs(arguments.table),
@@ -47,7 +48,8 @@ def main() -> int:
     ]
     if arguments.measure:
         warnings.simplefilter("ignore")
-        print(json.dumps(measure(next(job for job in jobs if job.name == arguments.measure))))
+        job = next(job for job in jobs if job.name == arguments.measure)
+        print(json.dumps(first_call_seconds(job) if arguments.first_only else measure(job)))
         return 0
     jobs = [job for job in jobs if re.search(arguments.pattern, job.name)]
     if arguments.list:
@@ -65,13 +67,22 @@ def main() -> int:
         f"JAX {jax.__version__}, {jax.devices()[0].device_kind}, {os.cpu_count()} cores\n\n{HEADER}"
     )
     for job in jobs:
-        command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--measure", job.name]
-        environment = os.environ | ({"JAX_PLATFORMS": "cpu"} if job.needs == "cpu" else {})
-        run = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment)
-        found = None if run.returncode else json.loads(run.stdout.splitlines()[-1])
+        with tempfile.TemporaryDirectory() as cache:
+            if (found := _in_new_process(job, cache)) and found["warm"] < SLOW_SECONDS:
+                found["later"] = _in_new_process(job, cache, "--first-only")
+                is_late = job.most_later_seconds and found["later"] > job.most_later_seconds
+                found["misses"] += ["later process"] * bool(is_late)
         has_missed |= found is None or bool(found["misses"])
         print(f"| {job.name} | {'failed' if found is None else _cells(job, found)} |", flush=True)
     return int(has_missed)
+
+
+def _in_new_process(job: Job, cache: str, *flags: str) -> Any:
+    command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--measure", job.name, *flags]
+    environment = os.environ | {"JAXTREE_CACHE_DIR": cache, "JAX_COMPILATION_CACHE_DIR": ""}
+    environment |= {"JAX_PLATFORMS": "cpu"} if job.needs == "cpu" else {}
+    run = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment)
+    return None if run.returncode else json.loads(run.stdout.splitlines()[-1])
 
 
 def _cells(job: Job, found: dict[str, Any]) -> str:
@@ -79,10 +90,11 @@ def _cells(job: Job, found: dict[str, Any]) -> str:
     ratio = (
         f"{min(peers.values()) / found['warm']:.2f}".rstrip("0").rstrip(".") + "x" if peers else ""
     )
-    cells = [_time(found["first"]), _time(found["warm"]), f"{found['peak'] / 1e6:,.0f} MB"]
+    cells = [_time(found[key]) if found.get(key) else "" for key in ("first", "later", "warm")]
+    cells += [f"{found['busy']:.1f}" if found["busy"] else "", f"{found['peak'] / 1e6:,.0f} MB"]
     for card, ledger in best_figures().items():
         if job.ledger and card in jax.devices()[0].device_kind:
-            cells[1] += f" (ledger's estimate: {_time(ledger[job.ledger]['estimated ms'] / 1000)})"
+            cells[2] += f" (ledger's estimate: {_time(ledger[job.ledger]['estimated ms'] / 1000)})"
     cells += [", ".join(f"{name} {_time(seconds)}" for name, seconds in peers.items()), ratio]
     return " | ".join([*cells, "; ".join(found["misses"])])
 

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import jaxtree as jt
 from benchmarks import peers
-from benchmarks.data import Data, from_file, table
+from benchmarks.data import REAL_TABLES, Data, from_file, real_table, table
 from benchmarks.measuring import Contest, Job
 from jaxtree import core
 
@@ -125,15 +125,11 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
     def fit_of(shape: str, rows: int, *arguments: Any, **options: Any) -> Any:
         return lambda: fit(table(shape, rows), *arguments, **options)
 
-    yield job(
-        "fit: 100k rows, full, exact",
-        partial(fit_within_memory, 100_000, 10),
-        3,
-        most_first_seconds=2,
-    )
-    yield job("fit: 1M rows, depth 8", partial(fit_within_memory, 10**6, 1, max_depth=8))
+    busy = partial(job, least_busy_share=0.85)
+    yield busy("fit: 100k rows, full, exact", partial(fit_within_memory, 100_000, 10), 10)
+    yield busy("fit: 1M rows, depth 8", partial(fit_within_memory, 10**6, 1, max_depth=8), 6)
     yield job("fit: 1M rows, depth 16", fit_of("plain", 10**6, max_depth=16))
-    yield job("fit: 20k rows, full", fit_of("plain", 20_000), most_first_seconds=2)
+    yield job("fit: 20k rows, full", fit_of("plain", 20_000))
     yield job("fit: 20k rows, depth 8", fit_of("plain", 20_000, max_depth=8))
     yield small("fit: 500 rows, full", fit_of("plain", 500), most_first_seconds=2)
     yield small("fit: 500 rows, depth 3", fit_of("plain", 500, max_depth=3))
@@ -149,8 +145,24 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
         yield job(
             f"shape: {shape}, {rows // 1000:,}k rows, depth 8", fit_of(shape, rows, max_depth=8)
         )
+    yield busy(
+        "shape: one-hot, 50k rows, min_samples_leaf=5",
+        fit_of("one-hot", 50_000, min_samples_leaf=5),
+    )
+    yield job(
+        "shape: 15 classes, entropy, 20k rows, full",
+        fit_of("15 classes", 20_000, criterion="entropy"),
+    )
+    for shape, rows, columns in (("wider", 20_000, "1,000"), ("very wide", 100_000, "5,000")):
+        name = f"shape: {columns} columns, {rows // 1000}k rows, depth 8, 255 bins"
+        yield job(name, fit_of(shape, rows, max_depth=8, max_bins=255), 3)
     for name, (shape, options) in OPTIONS.items():
-        yield job(f"option: {name}, 100k rows", fit_of(shape, 100_000, **options))
+        least_ratio = 4 if name == "max_features" else 2
+        yield job(f"option: {name}, 100k rows", fit_of(shape, 100_000, **options), least_ratio)
+    yield job("core: vmap of 100 trees, depth 10, 3k rows", vmapped_core, 1)
+    for name in REAL_TABLES:
+        options, shown = ({"max_depth": 8}, "depth 8") if name == "flights" else ({}, "full")
+        yield job(f"table: {name}, {shown}", lambda n=name, o=options: fit(real_table(n), **o))
     yield job("option: sample_weight, 100k rows", fit_of("plain", 100_000, weighted=True))
     for name, shape in (("weights", "plain"), ("gaps", "gaps"), ("categories", "categories")):
         yield job(
@@ -162,13 +174,14 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
         name = path.rsplit("/", 1)[-1].split(".")[0]
         yield job(f"table: {name}, full", lambda file=(path, target): fit(from_file(*file)), None)
     for interface in ("NumPy", "pandas", "Polars", "JAX"):
-        yield small(f"predict: 1 row, {interface}", partial(predict, 1, interface))
+        kind = partial(job, least_ratio=0.5) if interface == "NumPy" else small
+        yield kind(f"predict: 1 row, {interface}", partial(predict, 1, interface))
         yield job(
             f"predict: 1M rows, depth 8, {interface}",
             partial(predict, 10**6, interface, max_depth=8),
             1,
         )
-    yield job("predict: 20k rows, full", partial(predict, 20_000), 1)
+    yield job("predict: 20k rows, full", partial(predict, 20_000))
     yield job("predict: 1M rows, full", partial(predict, 10**6), 1)
     yield job(
         "predict: 1M rows, depth 8, probabilities",

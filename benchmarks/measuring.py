@@ -11,6 +11,8 @@ from typing import Any
 import jax
 import psutil
 
+from jaxtree.kernels.threads import core_count
+
 WARM_SECONDS = 1.0
 MOST_WARM_CALLS = 30
 SLOW_SECONDS = 10.0  # a call this slow is timed while its memory is watched, and not again
@@ -35,7 +37,9 @@ class Job:
     least_ratio: float | None = 2.0  # the fastest peer's warm time over ours
     most_extra_seconds: float | None = None  # instead: how much slower than that peer we may be
     most_first_seconds: float | None = None
+    most_later_seconds: float | None = None  # for the first call of a later process
     most_seconds: float | None = None
+    least_busy_share: float | None = None  # of the cores, in a warm call
     needs: str | None = None  # "cpu" or "gpu"
     ledger: str | None = None  # the same job's name there
 
@@ -48,6 +52,10 @@ class Timed:
     seconds: float
 
 
+def first_call_seconds(job: Job) -> float:
+    return _timed(job.build().ours)[0]
+
+
 def measure(job: Job) -> dict[str, Any]:
     contest = job.build()
     device = jax.devices()[0]
@@ -58,8 +66,10 @@ def measure(job: Job) -> dict[str, Any]:
     warm, peak = _timed(lambda: _peak_host_bytes(contest.ours))
     if device.platform != "cpu":
         peak = device.memory_stats()["peak_bytes_in_use"] - held
+    started, worked, busy = time.perf_counter(), time.process_time(), None
     if warm < SLOW_SECONDS:
         warm = _warm_seconds(contest.ours)
+        busy = (time.process_time() - worked) / (time.perf_counter() - started)
 
     peers, misses = {}, []
     for name, call in contest.peers.items():
@@ -85,7 +95,16 @@ def measure(job: Job) -> dict[str, Any]:
         "memory": (peak, contest.most_bytes),
     }
     misses += [name for name, (found, most) in limits.items() if most and found > most]
-    return {"first": first, "warm": warm, "peak": peak, "peers": peers, "misses": misses}
+    if busy and job.least_busy_share and busy < job.least_busy_share * core_count():
+        misses.append("idle cores")
+    return {
+        "first": first,
+        "busy": busy,
+        "warm": warm,
+        "peak": peak,
+        "peers": peers,
+        "misses": misses,
+    }
 
 
 def _timed(call: Callable[[], Any]) -> tuple[float, Any]:

@@ -59,6 +59,17 @@ def boosters(data: Data, depth: int, X: Any = None, **options: Any) -> dict[str,
     return {name: fit for name, fit in found.items() if is_served and has(name.lower())}
 
 
+def boosting(data: Data, trees: int) -> dict[str, Callable[[], Any]]:
+    """What a user might fit in place of a search."""
+
+    def fit() -> Any:
+        import lightgbm
+
+        return lightgbm.LGBMClassifier(n_estimators=trees, verbose=-1).fit(data.X, data.y)
+
+    return {f"LightGBM, {trees} trees": fit} if has("lightgbm") else {}
+
+
 def xgboost_bins(X: Any, y: Any, weight: Any = None) -> Any:
     import xgboost
 

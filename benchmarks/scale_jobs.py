@@ -60,7 +60,7 @@ def million_leaves(folder: Path, action: str) -> Contest:
 
 
 def command(folder: Path, action: str, rows: int) -> Contest:
-    """Whole processes. The first call fills the command's compilation cache, if that is empty."""
+    """Whole processes. The first call fills the cache of compiled code."""
     data, path, model = table("plain", rows), folder / "table.csv", folder / "model"
     frame = pd.DataFrame(data.X).add_prefix("x")
     frame.assign(y=data.y).to_csv(path, index=False)

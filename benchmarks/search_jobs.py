@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 
 import jaxtree as jt
 from benchmarks import peers
-from benchmarks.data import table
+from benchmarks.data import real_table, table
 from benchmarks.measuring import Contest, Job
 
 ALPHAS = np.linspace(0, 0.002, 20)
@@ -27,6 +27,16 @@ def grid_search(rows: int) -> Contest:
 def default_search(rows: int) -> Contest:
     data, ours = table("plain", rows), jt.DecisionTreeClassifierCV(prune_criterion="error")
     return Contest(lambda: ours.fit(data.X, data.y), peers.rpart_search(data), data.quality, 0.02)
+
+
+def against_boosting(rows: int) -> Contest:
+    data, ours = table("plain", rows), jt.DecisionTreeClassifierCV()
+    return Contest(lambda: ours.fit(data.X, data.y), peers.boosting(data, 200))
+
+
+def flights_search() -> Contest:
+    data, ours = real_table("flights"), jt.DecisionTreeRegressorCV()
+    return Contest(lambda: ours.fit(data.X, data.y))
 
 
 def sweep(rows: int, scenarios: int, searches: int, **parameters: Any) -> Contest:
@@ -66,8 +76,13 @@ def neighbour_search(rows: int) -> Contest:
 def jobs() -> Iterator[Job]:
     job = partial(Job, needs="cpu")
     yield job(
-        "search: 500 rows, 10 folds, 20 alphas", partial(grid_search, 500), most_first_seconds=4
+        "search: 500 rows, 10 folds, 20 alphas",
+        partial(grid_search, 500),
+        most_first_seconds=3,
+        most_later_seconds=0.5,
     )
+    yield job("search: default, 400k rows", partial(against_boosting, 400_000), 1)
+    yield job("search: default, flights", flights_search, most_seconds=19 / 3)
     yield job(
         "search: 20k rows, 10 folds, 20 alphas",
         partial(grid_search, 20_000),
@@ -75,7 +90,7 @@ def jobs() -> Iterator[Job]:
         most_first_seconds=4,
     )
     yield job("search: 20k rows, whole path", partial(default_search, 20_000))
-    yield job("search: 100k rows, whole path", partial(default_search, 100_000))
+    yield job("search: 100k rows, default alphas", partial(default_search, 100_000))
     yield job(
         "sweep: 1,000 scenarios, 100k rows, impurity pruning",
         partial(sweep, 100_000, 1000, 1, prune_criterion="impurity"),

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxtree.core.growth.level import Growth, has_room
-from jaxtree.core.growth.nodes import Level, Nodes
+from jaxtree.core.growth.nodes import Nodes
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Columns, Problem, Rules
 from jaxtree.core.tree import NO_NODE
@@ -30,8 +30,8 @@ LARGEST_OVER_MEAN = 1.12  # of the parts' rows
 
 def may_divide(layout: Layout, top: Grower) -> bool:
     """Whether parts could still pay, now or at a later level."""
-    is_deep = top.max_depth - top.level.depth >= FEWEST_LEVELS_IN_A_PART
-    return layout.part_count > 1 and is_deep and top.level.stop <= MOST_TOP_NODES
+    is_deep = int(top.max_depth.max() - top.level.depth.max()) >= FEWEST_LEVELS_IN_A_PART
+    return layout.part_count > 1 and is_deep and int(top.level.stop.max()) <= MOST_TOP_NODES
 
 
 def share_out(layout: Layout, top: Grower, rules: Rules) -> np.ndarray | None:
@@ -61,7 +61,7 @@ def grow_in_parts(
     stages = layout.part_stages
     while not has_room(stages[0], top.max_depth, level):
         stages = stages[1:]
-    owner_of_node = padded(np.append(np.full(level.start, -1), owners), MOST_TOP_NODES, -1)
+    owner_of_node = padded(np.append(np.full(int(level.start), -1), owners), MOST_TOP_NODES, -1)
     growths = [top.release()] * parts  # freed once every part has taken its own rows
 
     def grow_part(part: int) -> tuple[Nodes, int]:
@@ -77,10 +77,10 @@ def grow_in_parts(
     for nodes, stop in in_threads(grow_part, range(parts), parts):
         grown.append(jax.tree.map(operator.itemgetter(slice(stop)), nodes))
         advance()
-    return _joined(grown, level, owners)
+    return _joined(grown, int(level.start), owners)
 
 
-def _joined(parts: list[Nodes], level: Level, owners: np.ndarray) -> Nodes:
+def _joined(parts: list[Nodes], start: int, owners: np.ndarray) -> Nodes:
     """Numbered level by level, as if one thread had grown them all."""
     firsts = np.cumsum([0, *(len(part.left) for part in parts)])
     left = np.concatenate(
@@ -89,7 +89,7 @@ def _joined(parts: list[Nodes], level: Level, owners: np.ndarray) -> Nodes:
             for p, first in zip(parts, firsts, strict=False)
         ]
     )
-    levels = [np.arange(level.start), firsts[owners] + np.arange(level.start, level.stop)]
+    levels = [np.arange(start), firsts[owners] + start + np.arange(len(owners))]
     while len(levels[-1]):
         children = left[levels[-1]]
         levels.append((children[children >= 0, None] + np.arange(2)).ravel())

@@ -23,9 +23,9 @@ Result = TypeVar("Result")
 
 MOST_ROWS_WITH_WHOLE_PATH = 20_000
 DEEPEST_WITH_WHOLE_PATH = 12
-# One fold's curve has turned where it stays this share worse than its best, or worse by this many
-# times the noise of a mean over its rows; and where the tree has this many times the leaves.
-LEAST_RISE, LEAST_NOISES, LEAST_GROWTH = 0.01, 2, 2.5
+# One fold's curve has turned where it stays this share worse than its best, and worse by this many
+# times the noise of a mean over its rows. The others go on to this many times the leaves there.
+LEAST_RISE, LEAST_NOISES, FURTHER_GROWTH = 0.01, 2, 2
 
 
 def grow_as_needed(
@@ -99,7 +99,6 @@ def _alpha_at_turn(found: Validation, rise: float) -> float:
     if not np.isfinite(scores).any(axis=1).all():
         return 0.0
     best = np.nanmax(scores, axis=1, keepdims=True)
-    is_worse = scores < best - rise * np.abs(best)
-    is_larger = found.leaf_counts >= LEAST_GROWTH * found.leaf_counts[np.nanargmax(scores, 1)].max()
-    turned_count = np.logical_and.accumulate(is_worse.all(axis=0) & is_larger).sum()
-    return float(found.grid[turned_count - 1]) if turned_count else 0.0
+    last_close = (scores >= best - rise * np.abs(best)).any(axis=0).argmax()
+    beyond = np.flatnonzero(found.leaf_counts >= FURTHER_GROWTH * found.leaf_counts[last_close])
+    return float(found.grid[beyond[-1]]) if len(beyond) else 0.0

@@ -39,6 +39,31 @@ def test_a_team_grows_the_same_tree(tune, use_scan, class_count, scan, options):
     assert_same_tree(together.tree_, alone.tree_)
 
 
+@pytest.mark.parametrize(
+    ("class_count", "scan", "options"),
+    [
+        (3, "both", {"max_bins": 32}),
+        (0, "sorted", {"monotonic_cst": {"a": 1}, "min_samples_leaf": 0.004}),
+        (2, "both", {"max_bins": 32, "max_features": 2, "min_impurity_decrease": 2e-4}),
+        (2, "sorted", {"class_weight": "balanced", "max_depth": 12, "ccp_alpha": 3e-4}),
+        (0, "dense", {"splitter": "random"}),
+    ],
+)
+@pytest.mark.parametrize("n_jobs", [2, 5])
+@pytest.mark.thorough_after(1)
+def test_subtrees_grown_apart_join_into_the_same_tree(
+    tune, use_scan, class_count, scan, options, n_jobs
+):
+    X, y, _ = mixed_table(0, 3000, class_count)
+    use_scan(scan)
+    tune(part_cells=1, part_rows=1, team_cells=1 if n_jobs == 5 else 10**9)
+    kind = jt.DecisionTreeClassifier if class_count else jt.DecisionTreeRegressor
+    with watching() as seen:
+        together = kind(n_jobs=n_jobs, random_state=0, **options).fit(X, y)
+    assert seen.names().count("_part") == n_jobs
+    assert_same_tree(together.tree_, kind(n_jobs=1, random_state=0, **options).fit(X, y).tree_)
+
+
 @pytest.mark.thorough
 def test_a_search_with_more_cores_than_trees_gives_each_a_team(tune):
     X, y = numeric_table(0)
