@@ -61,6 +61,9 @@ class Layout(NamedTuple):
 def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
     """Sizes follow the table and the tuning. Only a shortage of memory picks a leaner plan."""
     placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch.has_repeats)
+    drawn = max(int(rules.max_features or plan.feature_count) for rules in batch.rules)
+    if plan.tuning.lane_cells == 0 and 3 * drawn <= plan.feature_count:  # one lane at a time
+        plan = dataclasses.replace(plan, skips_undrawn=True)
     depth = max(int(rules.max_depth) for rules in batch.rules)
     depth = min(depth, (method.max_leaf_nodes or UNLIMITED) - 1)
     node_size, rows = node_bytes(plan, batch.rules[0]), plan.row_capacity

@@ -5,6 +5,7 @@ import pytest
 import jaxtree as jt
 from tests import reference
 from tests.tables import mixed_table, numeric_table
+from tests.watching import watching
 
 COSTS = np.array([[0, 1, 4], [3, 0, 1], [9, 2, 0]], float)
 
@@ -202,4 +203,26 @@ def test_gains_updated_row_by_row_choose_as_the_sums_of_every_class_do(use_scan,
     for scan in ("sorted", "dense"):
         use_scan(scan)
         trees.append(jt.DecisionTreeClassifier(criterion=criterion, max_depth=9).fit(X, y).tree_)
+    reference.assert_same_tree(*trees)
+
+
+@pytest.mark.parametrize(
+    ("class_count", "columns", "gaps", "least"),
+    [(2, 12, True, 1), (6, 70, False, 3), (0, 9, True, 9)],
+)
+@pytest.mark.thorough_after(1)
+def test_searching_only_the_drawn_lanes_finds_what_searching_all_does(
+    use_scan, class_count, columns, gaps, least
+):
+    """Tied and constant columns leave many nodes with no cut among those drawn."""
+    X, y = numeric_table(0, 3000, class_count, gaps, distinct=20)
+    X = pd.DataFrame(np.tile(X, 20)[:, :columns] // (1 + np.arange(columns) % 23))
+    X["text"] = X[0].astype(str)
+    trees = []
+    for scan in ("sorted", "dense"):
+        use_scan(scan)
+        model = tree_for(class_count, max_features=2, min_samples_leaf=least, random_state=0)
+        with watching() as seen:
+            trees.append(model.fit(X, y).tree_)
+        assert seen.plans()[0].skips_undrawn and seen.scans() == [scan.upper()]
     reference.assert_same_tree(*trees)

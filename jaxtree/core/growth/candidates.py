@@ -74,6 +74,11 @@ def demoted(merit: Array, tier: Array) -> Array:
     return jnp.where(merit == NO_CUT, NO_CUT, merit - (tier.astype(jnp.int64) << 52))
 
 
+def is_first_tier(merit: Array) -> Array:
+    """Whether it is a cut that was neither demoted nor discounted below zero."""
+    return merit >= np.float64(4).view(np.int64)
+
+
 def discounted(merit: Array, share: Array) -> Array:
     """Less a share of at most 1, which keeps it within its tier."""
     amount = (jnp.minimum(share, 1) * 2.0**50).astype(jnp.int64) & -2

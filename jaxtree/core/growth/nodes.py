@@ -182,7 +182,7 @@ def open_nodes(plan: Plan, rules: Rules, nodes: Nodes, level: Level) -> tuple[No
         value, last_drawn, bounds = own.value, None, None
         if inherited.seed is not None and rules.max_features is not None:
             draws = feature_draw(inherited.seed[:, None], positions(0, plan.feature_count))
-            last_drawn = jnp.sort(draws, axis=1)[:, rules.max_features - 1]
+            last_drawn = _nth_lowest(plan, draws, rules.max_features)
         if inherited.bounds is not None and inherited.side is not None:
             value, bounds = _bounded(own, inherited.bounds, inherited.side)
         block = Measured(
@@ -304,6 +304,17 @@ def _put_block(plan: Plan, arrays: State, first: Array, block: State) -> State:
     place = positions(-first, length)
     block = jax.tree.map(lambda new, old: new.astype(old.dtype), take(block, place), arrays)
     return where((place >= 0) & (place < plan.node_block), block, arrays)
+
+
+def _nth_lowest(plan: Plan, draws: Array, count: Array | int) -> Array:
+    """Of each node's draws, which all differ. For a few, XLA's sort is slower on a CPU."""
+    if not plan.skips_undrawn:
+        return jnp.sort(draws, axis=1)[:, count - 1]
+
+    def next_above(_: Array, last: Array) -> Array:
+        return jnp.where(draws > last[:, None], draws, ~jnp.uint32(0)).min(1)
+
+    return for_blocks(jnp.asarray(count) - 1, 1, next_above, draws.min(1))
 
 
 def _bounded(own: NodeStatistics, inherited: Array, side: Array) -> tuple[Array, Array]:

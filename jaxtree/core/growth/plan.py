@@ -46,6 +46,7 @@ class Plan:
     few_codes: int = 0  # and for `Columns.few_valued`
     has_gaps: bool = True  # in a numeric column
     random_cuts: bool = False
+    skips_undrawn: bool = False  # in the sorted scan, where `max_features` draws few
     # The mesh axis that splits the rows in the dense scan, and the features in the sorted scan.
     axis: str | None = None
     stage: Stage = Stage(Scan.SORTED, 0, 1)  # noqa: RUF009 (immutable)
