@@ -82,7 +82,6 @@ def jobs() -> Iterator[Job]:
 
     yield job("scale: 10M rows, depth 8", ten_times_the_rows, 1 / 12)
     yield job("scale: 20M rows from a mapped file, depth 8", partial(in_folder, partial(mapped)))
-    yield job("scale: 5,000 columns, 100k rows, depth 8", partial(awkward, "very wide"))
     yield job("scale: 1,000 classes, 100k rows, depth 8", partial(awkward, "1000 classes"))
     for action in ("save", "load", "plot"):
         build = partial(in_folder, partial(million_leaves, action=action))

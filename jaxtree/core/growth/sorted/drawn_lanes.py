@@ -1,6 +1,7 @@
 """Under `max_features`, visiting only the lanes that each row's node has drawn."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,18 +12,20 @@ from jaxtree.core.growth.cuts import CutContext
 from jaxtree.core.growth.nodes import feature_draw
 from jaxtree.kernels.blocks import State, for_blocks, put_window, window
 
+Sums = TypeVar("Sums")
+
 WORD = 32
 
 
 def for_drawn_lanes(
-    visit: Callable[[State, Array, Array, State], tuple[State, State]],
+    visit: Callable[[State, Array, Array, Sums], tuple[State, Sums]],
     state: State,
-    carried: State,
+    carried: Sums,
     context: CutContext,
     features: Int32[Array, " lanes"],
     is_wanted: Bool[Array, " rows"],
     wants_drawn: Array,
-) -> tuple[State, State]:
+) -> tuple[State, Sums]:
     """`visit(state, each row's lane, whether it has one, carried)`, with lanes in rising order.
 
     The wanted rows get their node's drawn lanes, or else all the others. `carried` has an item
@@ -30,15 +33,13 @@ def for_drawn_lanes(
     """
     size = min(WORD, len(features))
 
-    def visit_word(first: Array, both: tuple[State, State]) -> tuple[State, State]:
+    def visit_word(first: Array, both: tuple[State, Sums]) -> tuple[State, Sums]:
         def mark(bit: Array, mask: Array) -> Array:
             draw = feature_draw(jnp.asarray(context.seed), window(features, first + bit, 1))
-            is_marked = (draw <= context.last_drawn) == wants_drawn
+            is_marked = (draw <= jnp.asarray(context.last_drawn)) == wants_drawn
             return mask | (is_marked & is_wanted).astype(jnp.uint32) << bit.astype(jnp.uint32)
 
-        def visit_lowest(
-            turn: Array, each: tuple[State, State, Array]
-        ) -> tuple[State, State, Array]:
+        def visit_lowest(turn: Array, each: tuple[State, Sums, Array]) -> tuple[State, Sums, Array]:
             state, carried, mask = each
             rest = mask & (mask - 1)
             lane = first + (WORD - 1) - lax.clz(mask ^ rest).astype(jnp.int32)

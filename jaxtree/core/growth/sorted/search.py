@@ -1,10 +1,9 @@
 """The best cuts along rows that are in order within each node."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxtree.core.criteria.base import Addends, CutSide
+from jaxtree.core.criteria.base import CutSide
 from jaxtree.core.growth.candidates import (
     NO_CUT,
     TIE,
@@ -17,7 +16,6 @@ from jaxtree.core.growth.candidates import (
     offer,
     unpacked,
 )
-from jaxtree.core.growth.category_sets import OccupiedLevels, search_levels, window_size
 from jaxtree.core.growth.cuts import context_of, merit_of, numeric_merit
 from jaxtree.core.growth.level import Frontier
 from jaxtree.core.growth.nodes import Nodes, for_node_blocks
@@ -26,37 +24,32 @@ from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import RowBlock
 from jaxtree.core.growth.sorted.crossing import Crossed, Crossing, can_cross
 from jaxtree.core.growth.sorted.drawn_lanes import for_drawn_lanes
-from jaxtree.core.growth.sorted.entries import Packing
 from jaxtree.core.growth.sorted.order import (
     Order,
     lanes_of,
     read_pairs,
     rows_of,
 )
+from jaxtree.core.growth.sorted.sets import search_sets
+from jaxtree.core.growth.sorted.sums import Carried, nothing_carried, sums_so_far
 from jaxtree.core.tree import GAP, LAST_CODE
 from jaxtree.kernels.blocks import (
-    along,
     for_blocks,
     positions,
-    put,
     put_window,
     take,
     where,
     window,
 )
-from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.segments import identity, reduce_by_key
 from jaxtree.kernels.sorting import entry_code, entry_row, pack_entry
-
-# The sums that a block hands to the next: the weight and parts of all rows, and those of the gaps.
-Carried = tuple[tuple[Array | None, Array], CutSide | None]
 
 
 def search_lanes(
     plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
 ) -> Frontier:
     if len(problem.columns.categorical):
-        frontier = frontier.with_nodes(_search_sets(plan, problem, frontier, order, half))
+        frontier = frontier.with_nodes(search_sets(plan, problem, frontier, order, half))
     if not len(problem.columns.numeric):
         return frontier
     if not plan.skips_undrawn:
@@ -124,8 +117,7 @@ def _search_numbers(
             entries, following = pairs
             code = code_of(entries)
             is_allowed = ((code != code_of(following)) | is_last) & (code != GAP) & is_wanted
-            if isinstance(carried, Crossed):
-                assert crossing is not None
+            if crossing and isinstance(carried, Crossed):
                 label = jnp.asarray(lanes.packing.addends(entries, addends).label, jnp.int32)[0]
                 in_class = take(nodes.accumulators.sums, node, label)
                 gain, carried = crossing.gains(
@@ -133,8 +125,8 @@ def _search_numbers(
                 )
                 left = CutSide(offset + 1, None, context.total.parts)
                 merit = merit_of(plan, rules, context, feature, left, is_allowed, gain=gain)
-            else:
-                running, gaps, carried = _sums_so_far(
+            elif not isinstance(carried, Crossed):
+                running, gaps, carried = sums_so_far(
                     plan, addends, entries, offset, carried, plan.has_gaps
                 )
                 merit = numeric_merit(plan, rules, context, feature, running, gaps, is_allowed)
@@ -180,7 +172,7 @@ def _search_numbers(
     carried: Carried | Crossed = (
         crossing.nothing_crossed(group_count)
         if crossing
-        else _nothing_carried(plan, addends, (group_count, group_size), plan.has_gaps)
+        else nothing_carried(plan, addends, (group_count, group_size), plan.has_gaps)
     )
     start = _no_leaders(len(node_of_row)), jnp.zeros(most_slots, jnp.int64), carried
     leaders, top_merit, _ = rows.for_each_block(search_block, start)
@@ -205,79 +197,11 @@ def _search_numbers(
             low=low,
             high=jnp.where(place + 1 == measured.first + measured.rows, LAST_CODE, high),
         )
-        return offer(best, jnp.where((measured.slot >= 0) & (node < level.stop), node, -1), found)[
-            0
-        ]
+        is_open = (measured.slot >= 0) & (node < level.stop)
+        return offer(best, jnp.where(is_open, node, -1), found)[0]
 
     return nodes._replace(best=for_node_blocks(plan, level, record, nodes.best))
 
 
 def _no_leaders(size: int) -> Leader:
     return Leader(jnp.full(size, NO_CUT, jnp.int64), jnp.zeros(size, jnp.int32))
-
-
-def _search_sets(
-    plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
-) -> Nodes:
-    (rules, columns, _), lanes = problem, lanes_of(plan, problem.columns)
-    nodes, rows = frontier.growth.nodes, rows_of(order, lanes, half)
-    addends, size = frontier.addends, lanes.block_size
-    capacity = len(frontier.growth.node_of_row) + window_size(plan)
-
-    def search_column(
-        state: tuple[Nodes, OccupiedLevels], lane: Array
-    ) -> tuple[tuple[Nodes, OccupiedLevels], None]:
-        nodes, cells = state
-
-        def list_block(
-            block: RowBlock, state: tuple[OccupiedLevels, Array, Carried]
-        ) -> tuple[OccupiedLevels, Array, Carried]:
-            cells, cell_count, carried = state
-            node = block.nodes(frontier.growth.node_of_row)
-            offset = positions(block.first, size) - take(nodes.measured.first, node)
-            entries, following = read_pairs(order, half, lane, 1, block)
-            running, _, carried = _sums_so_far(plan, addends, entries, offset, carried, False)
-            code, next_code = lanes.packing.code(entries[0]), lanes.packing.code(following[0])
-            is_last = offset + 1 == take(nodes.measured.rows, node)
-            ends = (node >= 0) & (is_last | (code != next_code))
-            counts = running_sums(ends.astype(jnp.int32), plan.tuning, carried=cell_count)
-            found = OccupiedLevels(node, code, jax.tree.map(lambda sums: sums[0], running))
-            return put(cells, jnp.where(ends, counts - 1, -1), found), counts[-1], carried
-
-        start = cells, jnp.int32(0), _nothing_carried(plan, addends, (1,), False)
-        cells, cell_count, _ = rows.for_each_block(list_block, start)
-        feature = take(columns.features, take(lanes.columns, lane))
-        return (search_levels(plan, rules, nodes, feature, cells, cell_count), cells), None
-
-    (weight, parts), _ = _nothing_carried(plan, addends, (capacity,), False)
-    zeros = jnp.zeros(capacity, jnp.int32)
-    own_lanes = positions(lanes.numeric_groups.size, len(columns.categorical))
-    no_cells = OccupiedLevels(zeros, zeros, CutSide(zeros, weight, parts))
-    return lax.scan(search_column, (nodes, no_cells), own_lanes)[0][0]
-
-
-def _sums_so_far(
-    plan: Plan, addends: Addends, entries: Array, offset: Array, carried: Carried, has_gaps: bool
-) -> tuple[CutSide, CutSide | None, Carried]:
-    """Sums over each node's entries up to each position, and over the gaps among them."""
-    packing = Packing.of(plan)
-    own = packing.addends(entries, addends)
-    values = own.weight, plan.criterion.parts(own)
-    of_gaps = None
-    if has_gaps:
-        is_gap = packing.code(entries) == GAP
-        masked = jax.tree.map(lambda value: value * along(is_gap, value), values)
-        of_gaps = CutSide(is_gap.astype(jnp.int32), *masked)
-    running, gaps = sums = running_sums(
-        (values, of_gaps), plan.tuning, axis=1, starts=offset == 0, carried=carried
-    )
-    count = jnp.broadcast_to(offset + 1, entries.shape)
-    return CutSide(count, *running), gaps, jax.tree.map(lambda array: array[:, -1], sums)
-
-
-def _nothing_carried(
-    plan: Plan, addends: Addends, shape: tuple[int, ...], has_gaps: bool
-) -> Carried:
-    none = jax.tree.map(lambda array: jnp.zeros(shape, array.dtype), addends)
-    values = none.weight, plan.criterion.parts(none)
-    return values, CutSide(jnp.zeros(shape, jnp.int32), *values) if has_gaps else None
