@@ -82,7 +82,7 @@ def jobs() -> Iterator[Job]:
         most_later_seconds=0.5,
     )
     yield job("search: default, 400k rows", partial(against_boosting, 400_000), 1)
-    yield job("search: default, flights", flights_search, most_seconds=19 / 3)
+    yield job("search: default, flights", flights_search, most_seconds=6.3)
     yield job(
         "search: 20k rows, 10 folds, 20 alphas",
         partial(grid_search, 20_000),

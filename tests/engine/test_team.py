@@ -26,7 +26,7 @@ from tests.watching import watching
 )
 @pytest.mark.thorough_after(1)
 def test_a_team_grows_the_same_tree(tune, use_scan, class_count, scan, options):
-    X, y, _ = mixed_table(0, 900, class_count)
+    X, y, _ = mixed_table(0, 4200, class_count)
     X["twin"] = X["b"]  # ties between two threads' columns
     use_scan(scan)
     tune(team_cells=1, team_columns=1)
