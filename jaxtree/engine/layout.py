@@ -98,7 +98,7 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
             stages.append(wider)
 
     tree_bytes, count, threads = needed(*stages), len(batch.rules), 1
-    team, parts = 1, 1
+    team, parts, part_stages = 1, 1, []
     group_size = max(1, plan.tuning.batch_bytes // tree_bytes)
     while group_size > 1 and min(group_size, count) * tree_bytes > free:
         group_size //= 2
@@ -111,10 +111,14 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
         spare = (room - tree_bytes) // _member_bytes(plan, stages[-1])
         team = _team_size(plan, coded, min(cores, spare))
         is_deep = depth > FEWEST_LEVELS_IN_A_PART + 2 and method.max_leaf_nodes is None
-        if is_deep and 3 * tree_bytes <= room and stages[-1].scan is not Scan.RESORTED:
-            parts = _part_count(plan, coded, cores)
+        parts = _part_count(plan, coded, cores) if is_deep else 1
+        if parts > 1 and stages[-1].scan is not Scan.RESORTED:
+            part_stages = _part_stages(plan, coded, parts, depth, capacity)
+            each = max(sum(_stage_bytes(own, coded, node_size, parts)) for own in part_stages)
+            if tree_bytes + 2 * (coded.codes.nbytes + parts * each) > room:
+                part_stages = []
+        parts = parts if part_stages else 1
     require_memory(group_size * tree_bytes, job, ADVICE, free)
-    part_stages = _part_stages(plan, coded, parts, depth) if parts > 1 else []
     whole_stages = [plan.at(stage) for stage in stages]
     return Layout(whole_stages, is_few, group_size, threads, team, parts, part_stages)
 
@@ -125,12 +129,13 @@ def _part_count(plan: Plan, coded: Coded, cores: int) -> int:
     return max(1, min(most, cells // plan.tuning.part_cells))
 
 
-def _part_stages(plan: Plan, coded: Coded, count: int, depth: int) -> list[Plan]:
+def _part_stages(plan: Plan, coded: Coded, count: int, depth: int, most_nodes: int) -> list[Plan]:
     """A part has room for an uneven share of the rows, and for the nodes above it."""
     wanted = int(1.125 * coded.placement.row_count / count) + MOST_TOP_NODES // 8
     rows = min(bucket(wanted, finely_above=1 << 16), plan.row_capacity)
     plan = dataclasses.replace(plan, row_capacity=rows)
-    return [plan.at(own) for own in reachable(choose_stages(plan, rows, 2 * rows), depth)]
+    stages = choose_stages(plan, rows, min(2 * rows, most_nodes))
+    return [plan.at(own) for own in reachable(stages, depth)]
 
 
 def _team_size(plan: Plan, coded: Coded, most: int) -> int:
@@ -176,14 +181,14 @@ def _shared_plan(coded: Coded, method: Method, has_repeats: bool) -> tuple[Plan,
     ), is_few
 
 
-def _stage_bytes(plan: Plan, coded: Coded, node_size: int) -> tuple[int, int]:
-    """On each device, for one tree: the state between levels, and a level's temporaries.
+def _stage_bytes(plan: Plan, coded: Coded, node_size: int, parts: int = 1) -> tuple[int, int]:
+    """On each device, for a tree or a part: the state between levels, and a level's temporaries.
 
     `.ci/ledger` holds these figures against what XLA allocates.
     """
     (scan, capacity, _, slots), tuning, sums = plan.stage, plan.tuning, plan.sums_per_cut
     is_plain = plan.weighing is Weighing.NONE and not plan.is_scaled
-    rows = coded.placement.capacity if scan.is_dense else plan.row_capacity
+    rows = coded.placement.capacity if scan.is_dense and parts == 1 else plan.row_capacity
     state = (capacity + plan.node_block) * node_size + 8 * rows
     working = 2 * plan.node_block * node_size + rows * (24 if is_plain else 64)
     if plan.category_codes and not scan.is_dense:

@@ -87,7 +87,7 @@ def _file_for(key: object, device: jax.Device) -> Path | None:
 
 
 def _read(path: Path, device: jax.Device) -> jax.stages.Compiled | None:
-    with contextlib.suppress(OSError, jax.errors.JaxRuntimeError), path.open("rb") as file:
+    with contextlib.suppress(Exception), path.open("rb") as file:
         if not _is_private(path, os.fstat(file.fileno())):
             return None
         check, content = file.read(CHECK_BYTES), file.read()
@@ -102,7 +102,7 @@ def _read(path: Path, device: jax.Device) -> jax.stages.Compiled | None:
 
 
 def _write(path: Path, compiled: jax.stages.Compiled) -> None:
-    with contextlib.suppress(OSError, ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
+    with contextlib.suppress(Exception):
         content = zlib.compress(pickle.dumps(serialize_executable.serialize(compiled)), 1)
         # A draft has the suffix too, so that one left by a crash is removed in its turn.
         with tempfile.NamedTemporaryFile(dir=path.parent, suffix=SUFFIX, delete=False) as draft:

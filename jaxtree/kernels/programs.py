@@ -44,7 +44,7 @@ class Program(NamedTuple):
 class _Place(NamedTuple):
     """What a call's device and JAX's settings put into a program."""
 
-    device: jax.Device | None  # None for several, and under a caller's own transform
+    device: jax.Device | None  # None for several, and under a caller's own transform or mesh
     is_committed: bool
     default_device: jax.Device
     is_x64: bool
@@ -114,6 +114,8 @@ def _place_of(leaves: list[object]) -> _Place:
             shardings.add(None)
         elif isinstance(leaf, jax.Array) and leaf.committed:
             shardings.add(leaf.sharding)
+    if not jax.sharding.get_abstract_mesh().empty:  # it would be compiled for that mesh
+        shardings.add(None)
     device = None if shardings else default
     if len(shardings) == 1 and isinstance(only := next(iter(shardings)), SingleDeviceSharding):
         (device,) = only.device_set

@@ -2,12 +2,17 @@
 
 import threading
 
+import jax
 import joblib
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 import jaxtree as jt
+from jaxtree.engine.coding import code_dataset
+from jaxtree.engine.layout import Batch, plan_layout
+from jaxtree.estimators.training import read_training
+from jaxtree.inputs import memory
 from jaxtree.kernels import threads
 from tests.reference import assert_same_tree
 from tests.tables import mixed_table, numeric_table
@@ -62,6 +67,18 @@ def test_subtrees_grown_apart_join_into_the_same_tree(
         together = kind(n_jobs=n_jobs, random_state=0, **options).fit(X, y)
     assert seen.names().count("_part") == n_jobs
     assert_same_tree(together.tree_, kind(n_jobs=1, random_state=0, **options).fit(X, y).tree_)
+
+
+def test_parts_hold_no_more_nodes_than_the_whole_tree_and_need_room(monkeypatch):
+    X, y = np.random.default_rng(0).random((100_000, 4)), np.arange(100_000) % 300
+    with jax.enable_x64(True), threads.using_cores(2):
+        dataset, recipe = read_training(jt.DecisionTreeClassifier(max_depth=12), X, y, None)
+        job = code_dataset(dataset, recipe.max_bins), recipe.method, Batch([recipe.rules], None)
+        layout = plan_layout(*job)
+        assert layout.part_count == 2
+        assert layout.part_stages[-1].stage.node_capacity == layout.stages[-1].stage.node_capacity
+        monkeypatch.setattr(memory, "free_bytes", lambda *_: 250_000_000)
+        assert plan_layout(*job).part_count == 1
 
 
 @pytest.mark.thorough

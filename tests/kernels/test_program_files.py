@@ -87,6 +87,18 @@ def test_what_others_could_write_is_not_read(folder, compiles, monkeypatch, open
     assert compiles()
 
 
+def test_what_is_compiled_under_a_callers_mesh_is_not_kept(folder, compiles):
+    with jax.set_mesh(jax.sharding.Mesh(np.array(jax.devices("cpu")[:2]), ("rows",))):
+        assert compiles() and compiles()
+    assert [compiles(), compiles()] == [True, False]
+
+
+def test_a_file_that_jax_cannot_load_costs_a_compile(folder, compiles, monkeypatch):
+    compiles()
+    monkeypatch.setattr(program_files.serialize_executable, "deserialize_and_load", {}.pop)
+    assert compiles()
+
+
 def test_no_place_to_write_costs_a_compile(folder, compiles, monkeypatch):
     folder.write_text("a file, so no folder can be made")
     monkeypatch.setenv("JAXTREE_CACHE_DIR", str(folder / "within"))
