@@ -107,7 +107,9 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
         allowed = min(free // 2, max(THREAD_BYTES, THREAD_BYTES_A_CELL * coded.codes.size))
         finished_bytes = 2 * node_size * stages[-1].node_capacity  # a tree and its tallies
         threads = max(1, allowed // (tree_bytes + finished_bytes))
-        cores, room = core_count() // min(threads, count), free // min(threads, count)
+        cores, room = core_count() // min(threads, count), allowed // min(threads, count)
+        if count == 1:  # a lone tree's threads may take a few times its own memory
+            room = min(free, max(room, 5 * tree_bytes))
         spare = (room - tree_bytes) // _member_bytes(plan, stages[-1])
         team = _team_size(plan, coded, min(cores, spare))
         is_deep = depth > FEWEST_LEVELS_IN_A_PART + 2 and method.max_leaf_nodes is None

@@ -42,10 +42,12 @@ def grow_as_needed(
     everyone, placement = range(-1, search.folds.count), search.coded.placement
 
     def attempt(own: Search, grown: list[PrunedFold]) -> tuple[Result, bool]:
-        if len(grown) == len(everyone):
-            return evaluate(own, iter(grown))
-        with closing(grow_folds(own, pruner, sides, advance, keep, everyone[len(grown) :])) as rest:
-            return evaluate(own, itertools.chain(grown, rest))
+        wanted = everyone[len(grown) :]
+        given = (grown.pop(0) for _ in range(len(grown)))  # so that each is let go once scored
+        if not wanted:
+            return evaluate(own, given)
+        with closing(grow_folds(own, pruner, sides, advance, keep, wanted)) as rest:
+            return evaluate(own, itertools.chain(given, rest))
 
     if not _may_stop_early(search, pruner):
         return attempt(search, [])[0]
@@ -55,8 +57,9 @@ def grow_as_needed(
         least_risk = min(least_risk, _risk_at_turn(search, own, matrices, whole[:2], own is pruner))
         if least_risk == 0:
             break
+    of_all_rows = whole[:1]
     result, is_turned = attempt(search.down_to(least_risk), whole)
-    return result if is_turned or least_risk == 0 else attempt(search, whole)[0]
+    return result if is_turned or least_risk == 0 else attempt(search, of_all_rows)[0]
 
 
 def has_turned(scores: np.ndarray) -> bool:
