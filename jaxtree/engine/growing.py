@@ -99,9 +99,7 @@ def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[
         is_divisible = may_divide(layout, grower)
         if is_divisible and (owners := share_out(layout, grower, rules[0])) is not None:
             each = functools.partial(advance, (1 - done) / layout.part_count)
-            return [
-                _finished(as_tree(grow_in_parts(layout, grower, columns(True), owners, each)), None)
-            ]
+            return [_finished(as_tree(grow_in_parts(layout, grower, owners, each)), None)]
         grower.step(1 if is_budgeted or is_divisible else None)
         if is_budgeted and grower.is_growing:
             so_far = _trees_on_host(grower.state.growth.nodes, grower.level)

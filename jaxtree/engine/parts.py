@@ -15,7 +15,7 @@ from jax import Array
 from jaxtree.core.growth.level import Growth, has_room
 from jaxtree.core.growth.nodes import Nodes
 from jaxtree.core.growth.plan import Plan
-from jaxtree.core.growth.problem import Columns, Problem, Rules
+from jaxtree.core.growth.problem import Problem, Rules
 from jaxtree.core.tree import NO_NODE
 from jaxtree.engine.grower import Grower
 from jaxtree.engine.layout import FEWEST_LEVELS_IN_A_PART, MOST_TOP_NODES, Layout
@@ -30,8 +30,11 @@ LARGEST_OVER_MEAN = 1.12  # of the parts' rows
 
 def may_divide(layout: Layout, top: Grower) -> bool:
     """Whether parts could still pay, now or at a later level."""
-    is_deep = int(top.max_depth.max() - top.level.depth.max()) >= FEWEST_LEVELS_IN_A_PART
-    return layout.part_count > 1 and is_deep and int(top.level.stop.max()) <= MOST_TOP_NODES
+    return (
+        layout.part_count > 1
+        and int(top.max_depth - top.level.depth) >= FEWEST_LEVELS_IN_A_PART
+        and int(top.level.stop) <= MOST_TOP_NODES
+    )
 
 
 def share_out(layout: Layout, top: Grower, rules: Rules) -> np.ndarray | None:
@@ -54,10 +57,10 @@ def share_out(layout: Layout, top: Grower, rules: Rules) -> np.ndarray | None:
 
 
 def grow_in_parts(
-    layout: Layout, top: Grower, columns: Columns, owners: np.ndarray, advance: Callable[[], object]
+    layout: Layout, top: Grower, owners: np.ndarray, advance: Callable[[], object]
 ) -> Nodes:
     """The whole tree's nodes in NumPy, without their accumulators."""
-    level, problem, parts = top.level, top.problem._replace(columns=columns), layout.part_count
+    level, problem, parts = top.level, top.problem, layout.part_count
     stages = layout.part_stages
     while not has_room(stages[0], top.max_depth, level):
         stages = stages[1:]

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxtree.core.labelling import error_rate
+from jaxtree.core.labelling import error_rate, excess_costs
 from jaxtree.core.passes.pruning import ALPHA_TIE, pruning_bar, split_gains
 from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
 from jaxtree.engine.subtrees import collapse_alphas
@@ -48,7 +48,7 @@ class Pruner(NamedTuple):
         """
         if not self.on_errors or (costs := self.cost_matrix) is None:
             return 1.0
-        regrets = (costs - costs.min(axis=1, keepdims=True))[:, costs.argmin(axis=1)]
+        regrets = excess_costs(costs)[:, costs.argmin(axis=1)]
         return float((regrets + regrets.T).max() / 2)
 
     def collapse_alphas(self, tree: Tree) -> np.ndarray:

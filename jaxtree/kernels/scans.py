@@ -40,9 +40,7 @@ def offsets_in_runs(starts: Bool[Array, " length"], tuning: Tuning) -> Int32[Arr
 
 def _in_sequence(values: Array, starts: Array | None, carried: Array, axis: int) -> Array:
     """XLA compiles a loop this small to one native function, twice as fast as its `cumsum`."""
-    if (
-        starts is None and carried.size > WIDEST_NATIVE_STEP
-    ):  # so the short sums are laid end to end
+    if starts is None and carried.size > WIDEST_NATIVE_STEP:  # lay the short sums end to end
         by_sum = jnp.moveaxis(values, axis, -1)
         sums = _in_sequence(by_sum.ravel(), None, jnp.zeros((), values.dtype), 0)
         sums = sums.reshape(by_sum.shape)

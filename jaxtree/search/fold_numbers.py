@@ -15,7 +15,7 @@ from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.sorting import entry_code, entry_row, entry_sorter
 from jaxtree.kernels.tuning import Tuning
 
-MOST_ROWS_IN_NUMPY = 1 << 17  # which takes milliseconds, where compiling takes most of a second
+MOST_ROWS_DEALT_IN_NUMPY = 1 << 17  # in milliseconds, where compiling takes most of a second
 
 
 def number_folds(dataset: Dataset, is_dealt: Array, count: int, *, shuffle: bool) -> AnyArray:
@@ -24,7 +24,7 @@ def number_folds(dataset: Dataset, is_dealt: Array, count: int, *, shuffle: bool
     strata = 1 if classes is None else len(classes)
     labels = None if classes is None else placement.place(dataset.y, code_type(strata))
     mesh, tuning = placement.mesh, placement.tuning
-    if mesh is not None or not tuning.is_scalar or len(is_dealt) > MOST_ROWS_IN_NUMPY:
+    if mesh is not None or not tuning.is_scalar or len(is_dealt) > MOST_ROWS_DEALT_IN_NUMPY:
         return _on_devices(
             labels, is_dealt, count, shuffle=shuffle, strata=strata, mesh=mesh, tuning=tuning
         )

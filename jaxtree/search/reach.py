@@ -73,7 +73,7 @@ def has_turned(scores: np.ndarray) -> bool:
 def _may_stop_early(search: Search, pruner: Pruner) -> bool:
     rules, method = search.recipe.rules, search.recipe.method
     # In these two cases a node's impurity does not bound its cost.
-    is_unbounded = pruner.on_errors and not (rules.monotonic_cst is rules.costs is None)
+    is_unbounded = pruner.on_errors and (rules.monotonic_cst is not None or rules.costs is not None)
     return (
         search.grid is None
         and search.coded.placement.row_count > MOST_ROWS_WITH_WHOLE_PATH
