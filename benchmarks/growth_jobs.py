@@ -16,6 +16,7 @@ from benchmarks.measuring import Contest, Job
 from jaxtree import core
 
 SHAPES = ("wide", "mostly binary", "heavily tied", "26 classes", "1% positives", "long tail")
+OUR_OWN = ("max_bins", "n_jobs")
 OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "entropy": ("plain", {"criterion": "entropy"}),
     "squared error": ("regression", {}),
@@ -58,7 +59,7 @@ def fit(
     weight = np.random.default_rng(1).uniform(0.5, 2, len(data.y)) if weighted else None
     options = {} if weight is None else {"sample_weight": weight}
     theirs = np.asarray(X) if interface == "JAX" else X
-    shared = {name: value for name, value in parameters.items() if name != "max_bins"}
+    shared = {name: value for name, value in parameters.items() if name not in OUR_OWN}
     rivals = {}
     if "max_depth" in parameters and len(data.y) > 1000:
         rivals = peers.boosters(data, parameters["max_depth"], theirs, weight=weight)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float64, Int32, Integer, UInt32
+from jaxtyping import Float64, Int32, Int64, Integer, UInt32
 
 from jaxtree.core.tree import GAP, LAST_CODE, Tree
-from jaxtree.kernels.blocks import AnyArray, most_in_batch, take
+from jaxtree.kernels.blocks import AnyArray, most_in_batch, positions, take
 
 
 class Routes(NamedTuple):
@@ -79,9 +79,46 @@ def descend(routes: Routes, read: Callable[[Array], Cell], row_count: int) -> Ar
         row = node if routes.set_of_node is None else take(routes.set_of_node, node)
         return left + goes_right(cell, is_above, feature_and_side & 1 == 1, routes.level_set, row)
 
-    def is_unfinished(node: Array) -> Array:
-        return most_in_batch((take(routes.left, node) != node).any())
+    root = jnp.zeros(row_count, jnp.int32)
+    return _until_leaves(step, lambda node: take(routes.left, node) != node, root)
 
-    return lax.while_loop(
-        is_unfinished, lambda node: step(step(node)), jnp.zeros(row_count, jnp.int32)
-    )
+
+class PackedRoutes(NamedTuple):
+    """Plain splits at one word a node, so that a step reads two values in place of four.
+
+    From the top, a word holds the threshold, the left child, the feature, the gaps' side and
+    whether the node is split.
+    """
+
+    words: Int64[Array, " nodes"]
+    left_shift: int
+
+    @classmethod
+    def of(cls, routes: Routes, feature_count: int) -> "PackedRoutes | None":
+        """None for a tree that needs more bits."""
+        shift, count = (feature_count - 1).bit_length() + 2, len(routes.left)
+        is_plain = routes.level_set.shape[1] == 0 and routes.remainder is None
+        if not is_plain or routes.threshold.dtype != jnp.int32 or count << shift > 2**31:
+            return None
+        is_split = routes.left != positions(0, count)
+        link = routes.left << shift | routes.feature_and_side << 1 | is_split
+        return cls(routes.threshold.astype(jnp.int64) << 32 | link, shift)
+
+    def descend(self, read: Callable[[Array], Cell], row_count: int) -> Array:
+        def step(word: Array) -> Array:
+            link, threshold = word.astype(jnp.int32), (word >> 32).astype(jnp.int32)
+            cell = read((link & (1 << self.left_shift) - 1) >> 2)
+            right = jnp.where(cell.is_gap, link & 2 == 2, cell.order > threshold)
+            return take(self.words, (link >> self.left_shift) + right)
+
+        leaf = _until_leaves(step, lambda word: word & 1 == 1, jnp.full(row_count, self.words[0]))
+        return leaf.astype(jnp.int32) >> self.left_shift
+
+
+def _until_leaves(
+    step: Callable[[Array], Array], is_split: Callable[[Array], Array], start: Array
+) -> Array:
+    def steps(place: Array) -> Array:
+        return step(step(step(step(place))))  # a look at all the rows costs as much as a step
+
+    return lax.while_loop(lambda place: most_in_batch(is_split(place).any()), steps, start)

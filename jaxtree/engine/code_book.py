@@ -11,6 +11,7 @@ from jaxtree.core.tree import Tree, next_codes, numeric_splits
 from jaxtree.kernels.blocks import AnyArray, bucket, padded, take
 from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.programs import program
+from jaxtree.kernels.threads import map_in_threads
 
 
 class CodeBook(NamedTuple):
@@ -63,14 +64,23 @@ class CodeBook(NamedTuple):
         upper = self.upper
         if isinstance(upper, Array) and isinstance(sharding := upper.sharding, jax.NamedSharding):
             upper = to_host(_moved(upper, sharding=sharding.update(spec=jax.P())))
-        values = np.full((len(upper), code_count), np.nan)
-        values[:, 1 : upper.shape[1]] = np.asarray(upper)[:, 1:code_count]
-        for index, bins in self.wide.items():
-            values[index] = np.nan
-            values[index, 1 : len(bins.upper) + 1] = (bins.upper - bins.upper[0]).real
-        values = np.where(np.isfinite(values), values / 2 - values[:, 1:2] / 2, 0)
-        values = np.fmax.accumulate(np.nan_to_num(values), axis=1)
-        return values / np.maximum(values[:, -1:], 1e-300) + np.arange(code_count) * 2.0**-50
+        upper, places = np.asarray(upper), np.zeros((len(upper), code_count))
+        rising = np.arange(code_count) * 2.0**-50
+
+        def place(index: int) -> None:
+            values, own = upper[index, 1:code_count], places[index]
+            if index in self.wide:
+                values = (self.wide[index].upper - self.wide[index].upper[0]).real
+            halves = values[np.isfinite(values)].astype(float) / 2  # so that no span overflows
+            if len(halves):
+                own[1 : len(halves) + 1] = (halves - halves[0]) / max(
+                    halves[-1] - halves[0], 1e-300
+                )
+                own[len(halves) :] = own[len(halves)]
+            own += rising
+
+        map_in_threads(place, range(len(places)), places.size)
+        return places
 
     def _thresholds(self, feature: np.ndarray, low: np.ndarray, above: np.ndarray) -> np.ndarray:
         below = self._read(feature, low)

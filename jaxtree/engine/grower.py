@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from jax import Array
 from jax.sharding import Mesh
 
 from jaxtree.core.growth.level import Growth, has_room
@@ -14,6 +13,7 @@ from jaxtree.core.growth.stages import StageState
 from jaxtree.engine import steps
 from jaxtree.engine.coding import ADVICE
 from jaxtree.engine.team import Team
+from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.threads import stop_if_abandoned
 
@@ -36,7 +36,7 @@ class Grower:
         self._plan, *self._later = stages
         self.max_depth = np.asarray(problem.rules.max_depth)
 
-    def plant(self, is_included: Array) -> None:
+    def plant(self, is_included: AnyArray) -> None:
         self.state = steps.first_stage(self.problem, is_included, plan=self._plan, mesh=self._mesh)
         self.level = Level(*np.array([0, 1, 0]))
         if self._team or not self._plan.stage.scan.is_dense:

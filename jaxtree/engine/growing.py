@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
-from jax import Array
 
 from jaxtree.core.growth.nodes import Level, Nodes, as_tree
 from jaxtree.core.growth.problem import UNLIMITED, Columns, Drawing, Problem, Rules
@@ -22,7 +21,7 @@ from jaxtree.engine.layout import Batch, Layout, Method
 from jaxtree.engine.parts import grow_in_parts, may_divide, share_out
 from jaxtree.engine.team import Team, shares_of
 from jaxtree.engine.weighing import weigh_rows
-from jaxtree.kernels.blocks import bucket
+from jaxtree.kernels.blocks import AnyArray, bucket
 from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import in_threads
@@ -80,7 +79,7 @@ def grow(
         yield from itertools.chain.from_iterable(groups)
 
 
-def _grow_group(job: _Job, rules: list[Rules], row_counts: list[Array]) -> list[Tree]:
+def _grow_group(job: _Job, rules: list[Rules], row_counts: list[AnyArray]) -> list[Tree]:
     (coded, method, layout, columns, shares, advance), leaves = job, job.method.max_leaf_nodes
     mesh, row_count, plan = coded.placement.mesh, coded.placement.row_count, layout.stages[0]
     if leaves is not None:  # a node that pruning will remove still uses up its share of the leaves

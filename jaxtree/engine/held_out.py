@@ -17,7 +17,7 @@ from jaxtree.engine.placement import BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE, on_m
 from jaxtree.engine.steps import stacked, target_axes
 from jaxtree.engine.subtrees import node_bucket, tally_branches
 from jaxtree.engine.weighing import weigh_rows
-from jaxtree.kernels.blocks import padded
+from jaxtree.kernels.blocks import AnyArray, padded
 from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.tuning import Tuning
@@ -28,7 +28,7 @@ def tally_in_nodes(
     plan: Plan,
     trees: list[Tree],
     last_codes: list[np.ndarray],
-    row_counts: list[Array],
+    row_counts: list[AnyArray],
 ) -> list[np.ndarray]:
     """What each tree's rows add up to in its nodes. `last_codes` come from the code book."""
     routes = _stacked_routes(trees, last_codes)
@@ -46,7 +46,7 @@ def tally_in_nodes(
 
 
 def counted_rows(
-    coded: Coded, tree: Tree, last_codes: np.ndarray, row_counts: Array
+    coded: Coded, tree: Tree, last_codes: np.ndarray, row_counts: AnyArray
 ) -> tuple[np.ndarray, ...]:
     """The leaves, targets and weights of this process's counted rows."""
     placement, routes = coded.placement, _stacked_routes([tree], [last_codes])

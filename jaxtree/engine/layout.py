@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from jax import Array
 
 from jaxtree.core.criteria import Criterion
 from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
@@ -16,7 +15,7 @@ from jaxtree.core.growth.sorted.order import block_shape
 from jaxtree.core.growth.stages import choose_stages, node_bytes, reachable
 from jaxtree.engine.coding import ADVICE, Coded
 from jaxtree.inputs.memory import require_memory
-from jaxtree.kernels.blocks import bucket
+from jaxtree.kernels.blocks import AnyArray, bucket
 from jaxtree.kernels.histogram import SCATTERED_CELLS, private_copies
 from jaxtree.kernels.threads import core_count
 
@@ -44,7 +43,7 @@ class Batch(NamedTuple):
     """
 
     rules: Sequence[Rules]
-    row_counts: Callable[[int], Array]
+    row_counts: Callable[[int], AnyArray]
     has_repeats: bool = False
 
 
@@ -62,8 +61,12 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
     """Sizes follow the table and the tuning. Only a shortage of memory picks a leaner plan."""
     placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch.has_repeats)
     drawn = max(int(rules.max_features or plan.feature_count) for rules in batch.rules)
-    if plan.tuning.lane_cells == 0 and 3 * drawn <= plan.feature_count:  # one lane at a time
-        plan = dataclasses.replace(plan, skips_undrawn=True)
+    is_narrow = 3 * drawn <= plan.feature_count and (drawn + 1) * plan.row_capacity < 2**31
+    if is_narrow and plan.tuning.reads_drawn_columns and plan.axis is None:
+        plan, is_few = (
+            dataclasses.replace(plan, drawn_count=drawn, few_codes=0),
+            np.zeros_like(is_few),
+        )
     depth = max(int(rules.max_depth) for rules in batch.rules)
     depth = min(depth, (method.max_leaf_nodes or UNLIMITED) - 1)
     node_size, rows = node_bytes(plan, batch.rules[0]), plan.row_capacity
@@ -111,10 +114,10 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
         if count == 1:  # a lone tree's threads may take a few times its own memory
             room = min(free, max(room, 5 * tree_bytes))
         spare = (room - tree_bytes) // _member_bytes(plan, stages[-1])
-        team = _team_size(plan, coded, min(cores, spare))
+        team = 1 if plan.drawn_count else _team_size(plan, coded, min(cores, spare))
         is_deep = depth > FEWEST_LEVELS_IN_A_PART + 2 and method.max_leaf_nodes is None
         parts = _part_count(plan, coded, cores) if is_deep else 1
-        if parts > 1 and stages[-1].scan is not Scan.RESORTED:
+        if parts > 1 and (plan.drawn_count or stages[-1].scan is not Scan.RESORTED):
             part_stages = _part_stages(plan, coded, parts, depth, capacity)
             each = max(sum(_stage_bytes(own, coded, node_size, parts)) for own in part_stages)
             if tree_bytes + 2 * (coded.codes.nbytes + parts * each) > room:
@@ -195,6 +198,7 @@ def _stage_bytes(plan: Plan, coded: Coded, node_size: int, parts: int = 1) -> tu
     working = 2 * plan.node_block * node_size + rows * (24 if is_plain else 64)
     if plan.category_codes and not scan.is_dense:
         working += 8 * (2 + sums) * rows
+    working += rows * (plan.drawn_count * 16 + 64) * (plan.drawn_count > 0)
     if plan.random_cuts:
         cells = slots * plan.feature_count + min(
             rows * plan.feature_count, tuning.block_cells // sums

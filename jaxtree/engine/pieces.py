@@ -1,5 +1,6 @@
 """Working through a table a piece at a time."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -8,9 +9,11 @@ from jax import Array
 
 from jaxtree.inputs.tables import Piece, Table
 from jaxtree.kernels.blocks import AnyArray
-from jaxtree.kernels.threads import map_in_threads
+from jaxtree.kernels.threads import core_count, map_in_threads
 
 Result = TypeVar("Result")
+
+TASKS_A_CORE = 8
 
 
 def map_pieces(
@@ -18,7 +21,12 @@ def map_pieces(
 ) -> list[Result]:
     """`function(first row, piece)` for each span, in threads where the table allows."""
     cells = 0 if table.is_sequential else table.row_count * table.column_count
-    return map_in_threads(lambda span: function(span[0], table.piece(*span)), spans, cells)
+    size = max(1, len(spans) // (TASKS_A_CORE * core_count()))
+
+    def run(first: int) -> list[Result]:
+        return [function(span[0], table.piece(*span)) for span in spans[first : first + size]]
+
+    return list(itertools.chain(*map_in_threads(run, range(0, len(spans), size), cells)))
 
 
 def padded_block(values: AnyArray, size: int) -> tuple[AnyArray, bool]:

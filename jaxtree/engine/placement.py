@@ -92,8 +92,10 @@ class Placement:
         shape = (*blocks[0].shape[:-1], self.slot_count)
         return jax.make_array_from_single_device_arrays(shape, sharding, blocks)
 
-    def own_rows(self, slots: Array) -> np.ndarray:
+    def own_rows(self, slots: AnyArray) -> np.ndarray:
         """The inverse of `place`."""
+        if isinstance(slots, np.ndarray):
+            return slots[: self.row_count]
         data = {shard.device: shard.data for shard in slots.addressable_shards}
         return np.concatenate(
             [np.asarray(data[d])[: stop - start] for d, start, stop in self.shares]

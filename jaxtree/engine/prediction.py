@@ -1,13 +1,15 @@
 """Sending a table's rows down a fitted tree, a piece at a time."""
 
+import functools
 import weakref
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxtree.core.routing import Cell, Routes, descend, routes_of
+from jaxtree.core.routing import Cell, PackedRoutes, Routes, descend, routes_of
 from jaxtree.core.tree import Tree
 from jaxtree.engine.pieces import map_pieces, padded_block
 from jaxtree.engine.subtrees import node_bucket
@@ -46,6 +48,7 @@ def find_leaves(tree: Tree, table: Table) -> AnyArray:
     most_rows = tuning_for(device).predicted_cells // table.column_count
     largest = max(SMALL_PIECES[-1], power_below(most_rows))
     size = next((size for size in SMALL_PIECES if size >= table.row_count), largest)
+    walkers: dict[object, Callable[..., Array]] = {}
 
     def walk(start: int, piece: Piece) -> AnyArray:
         has_gaps = bool(find_gaps(piece, start, table.schema).any())
@@ -57,21 +60,18 @@ def find_leaves(tree: Tree, table: Table) -> AnyArray:
             for index, column in piece.remainders.items():
                 remainder[:count, index] = column
         place = values.device if is_resident else device
-        routes = _routes(tree, values.dtype, remainder is not None, place)
-        leaves = _leaves(
-            routes,
-            values,
-            remainder,
-            np.int32(count),
-            tuning=tuning_for(place),
-            by_column=by_column,
-            has_gaps=has_gaps,
-        )
+        kind = values.shape, values.dtype, by_column, has_gaps, remainder is None, place
+        if kind not in walkers:  # looking a program up takes a tenth as long as a piece does
+            routes = _routes(tree, values.dtype, remainder is not None, place)
+            form = {"tuning": tuning_for(place), "by_column": by_column, "has_gaps": has_gaps}
+            compiled = _leaves.compiled(routes, values, remainder, np.int32(count), **form)
+            walkers[kind] = functools.partial(compiled, routes)
+        leaves = walkers[kind](values, remainder, np.int32(count))
         return leaves if is_resident else np.asarray(leaves)[:count]
 
     with jax.enable_x64(True):
         rows = size if size < largest else min(size, max(4096, -(-table.row_count // core_count())))
-        spans = table.spans() if table.is_resident else table.spans(rows * table.column_count)
+        spans = table.spans() if table.is_resident else table.aligned_spans(rows)
         parts = map_pieces(walk, table, list(spans))
         return np.concatenate(parts) if table.source is None else _like_rows(table.source, parts)
 
@@ -142,23 +142,29 @@ def _leaves(
     row_count, column_count = values.shape[::-1] if by_column else values.shape
     size = min(tuning.walked_rows, row_count)
 
-    def walk(first: Array, leaves: Array) -> Array:
-        rows = positions(first, size)
+    flat = values.ravel()
 
-        def read(feature: Array) -> Cell:
-            place = feature * row_count + rows if by_column else rows * column_count + feature
-            value = take(values.ravel(), place)
-            bits = ordered_bits(value)
-            is_gap = is_nan_bits(bits) if has_gaps else False
-            level = lax.convert_element_type(jnp.where(is_gap, 0, value), jnp.int32)
-            return Cell(bits, is_gap, level, take(remainder, rows, feature))
+    def leaves_in(routes: Routes) -> Array:
+        is_worth_packing = 4 * row_count >= len(routes.left)
+        packed = PackedRoutes.of(routes, column_count) if is_worth_packing else None
 
-        if routes.left.ndim == 1:
-            return put_window(leaves, first, descend(routes, read, size))
-        return put_window(leaves, first, lax.map(lambda own: descend(own, read, size), routes).T)
+        def walk(first: Array, leaves: Array) -> Array:
+            rows = positions(first, size)
 
-    nowhere = jnp.zeros((row_count, *routes.left.shape[:-1]), jnp.int32)
-    return for_blocks(count, size, walk, nowhere, row_count)
+            def read(feature: Array) -> Cell:
+                place = feature * row_count + rows if by_column else rows * column_count + feature
+                value = take(flat, place)
+                bits = ordered_bits(value)
+                is_gap = is_nan_bits(bits) if has_gaps else False
+                level = lax.convert_element_type(jnp.where(is_gap, 0, value), jnp.int32)
+                return Cell(bits, is_gap, level, take(remainder, rows, feature))
+
+            found = descend(routes, read, size) if packed is None else packed.descend(read, size)
+            return put_window(leaves, first, found)
+
+        return for_blocks(count, size, walk, jnp.zeros(row_count, jnp.int32), row_count)
+
+    return leaves_in(routes) if routes.left.ndim == 1 else lax.map(leaves_in, routes).T
 
 
 @program()

@@ -9,6 +9,7 @@ from jax import Array
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Targets
 from jaxtree.engine.steps import stacked
+from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.segments import reduce_by_key
 from jaxtree.kernels.tuning import Tuning
@@ -17,9 +18,9 @@ from jaxtree.kernels.tuning import Tuning
 def weigh_rows(
     plan: Plan,
     targets: Targets,
-    row_counts: list[Array],
+    row_counts: list[AnyArray],
     class_weight: np.ndarray | Literal["balanced"] | None = None,
-) -> tuple[Targets, Array]:
+) -> tuple[Targets, AnyArray]:
     """The group's targets, and which rows each of its trees includes."""
     if class_weight is None and row_counts[0].dtype == bool:
         return targets, stacked(row_counts)

@@ -68,7 +68,8 @@ def encode_labels(y: Any, name: str = "y") -> tuple[np.ndarray, np.ndarray | Arr
 
     A JAX array's codes lie where it does, and only its classes reach the host.
     """
-    series = nw.from_native(y, series_only=True, pass_through=True)
+    is_array = isinstance(y, np.ndarray | Array)  # which narwhals is slow to rule out
+    series = None if is_array else nw.from_native(y, series_only=True, pass_through=True)
     if isinstance(series, nw.Series) and series.dtype in (nw.String, nw.Categorical, nw.Enum):
         _reject_empty(series, name)
         return _sort_classes(*_factorize_series(series), name)

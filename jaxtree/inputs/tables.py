@@ -1,5 +1,6 @@
 """Checked tables of numbers, which are read a piece at a time."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -56,6 +57,10 @@ class Table:
             (first, min(first + size, self.row_count)) for first in range(0, self.row_count, size)
         )
 
+    def aligned_spans(self, size: int) -> Iterator[tuple[int, int]]:
+        """Of at most `size` rows. Where they can, they begin where XLA needs no copy."""
+        return self.spans(size * self.column_count)
+
 
 class ArrayTable(Table):
     def __init__(self, schema: Schema, array: np.ndarray) -> None:
@@ -64,6 +69,11 @@ class ArrayTable(Table):
 
     def _rows(self, rows: Any) -> Piece:
         return Piece(self._array[rows].astype(self.dtype, copy=False))
+
+    def aligned_spans(self, size: int) -> Iterator[tuple[int, int]]:
+        starts = self._array.ctypes.data + self._array.strides[0] * np.arange(16)
+        first = int((starts % 64 == 0).argmax()) if self.row_count > 4 * size else 0
+        return itertools.pairwise(sorted({0, *range(first, self.row_count, size), self.row_count}))
 
     def sample(self, rows: np.ndarray) -> Any:
         """Column by column in memory. Copying in blocks keeps the transposition in cache."""

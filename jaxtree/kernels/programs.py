@@ -3,14 +3,14 @@
 import dataclasses
 import functools
 import inspect
+import itertools
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import jax
-from jax.sharding import SingleDeviceSharding
+import numpy as np
 
 from jaxtree.kernels import tuning
 from jaxtree.kernels.devices import default_device, refuse_forked_child
@@ -54,6 +54,7 @@ class _Place(NamedTuple):
 @dataclasses.dataclass
 class _Entry:
     maps: int
+    last_use: int = 0
     call: Callable[..., object] | None = None
     # Threads that need the same program wait for one compile.
     lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
@@ -64,7 +65,8 @@ class Store:
 
     def __init__(self, most_maps: int = MOST_MAPS, *, uses_disk: bool = False) -> None:
         self._free_maps, self._uses_disk, self._lock = most_maps, uses_disk, threading.Lock()
-        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._entries: dict[Hashable, _Entry] = {}
+        self._uses = itertools.count()
 
     def run(
         self, program: Program, arguments: tuple[object, ...], named: dict[str, object]
@@ -75,16 +77,17 @@ class Store:
         self, program: Program, arguments: tuple[object, ...], named: dict[str, object]
     ) -> Callable[..., object]:
         leaves, structure = jax.tree.flatten((arguments, named))
-        place = _place_of(leaves)
-        key = (program, place, structure, *map(_type_of, leaves))
+        types, shardings = _described(leaves)
+        place = _place_of(shardings)
+        key = (program, place, structure, *types)
         with self._lock:
-            entry = self._entries.pop(key, None)
-            if entry is None:
-                entry = _Entry(program.maps)
+            if (entry := self._entries.get(key)) is None:
                 self._free_maps -= program.maps
                 while self._free_maps < 0 and self._entries:
-                    self._free_maps += self._entries.popitem(last=False)[1].maps
-            self._entries[key] = entry
+                    oldest = min(self._entries.items(), key=lambda item: item[1].last_use)[0]
+                    self._free_maps += self._entries.pop(oldest).maps
+                entry = self._entries[key] = _Entry(program.maps)
+            entry.last_use = next(self._uses)
         with entry.lock:
             if entry.call is None:
                 entry.call = self._made(program, key, place.device, arguments, named)
@@ -107,26 +110,45 @@ class Store:
         return kept_on_disk(key, device, compile_now) if self._uses_disk else compile_now()
 
 
-def _place_of(leaves: list[object]) -> _Place:
-    default, shardings = default_device(), set[jax.sharding.Sharding | None]()
+def _described(leaves: list[Any]) -> tuple[list[object], set[jax.sharding.Sharding | None]]:
+    """Each leaf's type, and where the committed ones lie. A small fit spends its time here."""
+    types: list[object] = []
+    shardings, last = set[jax.sharding.Sharding | None](), None
     for leaf in leaves:
-        if isinstance(leaf, jax.core.Tracer):
-            shardings.add(None)
-        elif isinstance(leaf, jax.Array) and leaf.committed:
-            shardings.add(leaf.sharding)
+        kind = _kind_of(type(leaf))  # type: ignore[arg-type]
+        if kind is None:
+            types.append(type(leaf))
+        elif kind is np.ndarray:
+            types.append((leaf.shape, leaf.dtype, False))
+        else:
+            aval = leaf.aval
+            types.append((aval.shape, aval.dtype, aval.weak_type))
+            if kind is jax.core.Tracer:
+                shardings.add(None)
+            elif leaf.committed and (sharding := leaf.sharding) is not last:
+                shardings.add(last := sharding)
+    return types, shardings
+
+
+@functools.cache
+def _kind_of(leaf_type: type) -> type | None:
+    if issubclass(leaf_type, np.ndarray | np.generic):
+        return np.ndarray
+    if issubclass(leaf_type, jax.core.Tracer):
+        return jax.core.Tracer
+    return jax.Array if hasattr(leaf_type, "committed") else None
+
+
+def _place_of(shardings: set[jax.sharding.Sharding | None]) -> _Place:
+    default = default_device()
     if not jax.sharding.get_abstract_mesh().empty:  # it would be compiled for that mesh
         shardings.add(None)
     device = None if shardings else default
-    if len(shardings) == 1 and isinstance(only := next(iter(shardings)), SingleDeviceSharding):
+    only = next(iter(shardings)) if len(shardings) == 1 else None
+    if only is not None and not isinstance(only, jax.NamedSharding) and only.num_devices == 1:
         (device,) = only.device_set
     is_x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
     return _Place(device, bool(shardings), default, is_x64, tuning.override.get())
-
-
-def _type_of(leaf: object) -> object:
-    if (dtype := getattr(leaf, "dtype", None)) is None:
-        return type(leaf)
-    return leaf.shape, dtype, getattr(leaf, "weak_type", False)  # type: ignore[attr-defined]
 
 
 _shared = Store(uses_disk=True)

@@ -18,6 +18,7 @@ Sums = tuple[Any, ...]
 
 CACHED_BYTES = 1 << 18
 MOST_MASKED_CELLS = 4
+MOST_ROWS_IN_NUMPY = 1 << 15  # counting so few takes less time than a call of XLA
 
 
 def sum_over_rows(
@@ -54,10 +55,13 @@ def sum_pairs(
     if isinstance(first, Array):
         tuning = tuning_for(next(iter(first.devices())))
         return sum_over_rows(_wide_pair_table, rows, shape=shape, tuning=tuning)[0]
+    if len(first) <= MOST_ROWS_IN_NUMPY:
+        cells = first.astype(np.intp) * shape[1] + second
+        return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
     tuning = tuning_for()
     # Pieces of a few fixed sizes share compiled code. Each should outweigh the table it returns.
     longest = max(tuning.paired_rows, shape[0] * shape[1])
-    size = bucket(min(len(first), longest), smallest=1 << 15)
+    size = bucket(min(len(first), longest))
     total = np.zeros(shape, np.int64 if weights is None else np.float64)
     for start in range(0, len(first), size):
         piece = (_filled(_part(row, start, size), size) for row in rows)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax import Array
 
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.tree import Tree
@@ -16,6 +15,7 @@ from jaxtree.engine.layout import Batch, plan_layout
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import in_data_units
 from jaxtree.inputs.memory import require_memory
+from jaxtree.kernels.blocks import AnyArray
 from jaxtree.search.folds import Side
 from jaxtree.search.setup import Search
 
@@ -59,7 +59,7 @@ def grow_folds(
     """
     coded, recipe, folds = search.coded, search.recipe, search.folds
 
-    def row_counts(numbers: range, member: int) -> Array:
+    def row_counts(numbers: range, member: int) -> AnyArray:
         number = numbers[member]
         return coded.placement.is_row if number < 0 else folds.row_counts(number, "train")
 

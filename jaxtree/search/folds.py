@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, Literal
 
-import jax
 import numpy as np
 import pandas as pd
 from jax import Array
@@ -77,11 +76,10 @@ class Folds:
             np.bincount(rows).max() > 1 for pair in self._splits for rows in pair
         )
 
-    def row_counts(self, fold: int, side: Side) -> Array:
+    def row_counts(self, fold: int, side: Side) -> AnyArray:
         """How often each row is on that side: int32 if the folds have repeats, or else booleans."""
         if not self._splits and isinstance(self._numbers, np.ndarray):
-            is_member = _is_member(self._numbers, fold, side == "test")
-            return jax.device_put(is_member, self._placement.device)
+            return _is_member(self._numbers, fold, side == "test")
         if not self._splits:
             return _membership(self._numbers, fold, side == "test")
         counts = np.bincount(self.row_numbers(fold, side), minlength=self._placement.row_count)

@@ -1,6 +1,5 @@
 """A fold tree's leaves at every alpha of a grid, and sums over them."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -38,7 +37,7 @@ class GridLeaves(NamedTuple):
 
     def sums(self, amounts: np.ndarray) -> np.ndarray:
         """[entries, channels] -> [grid, channels]."""
-        return self._run(_sums, host_device(), (amounts,))
+        return path_changes(self.start, self.stop, amounts, self.grid_size).cumsum(axis=0)
 
     def costs(self, tally: np.ndarray, matrices: np.ndarray) -> np.ndarray:
         """[grid, scenarios]: the total cost of the rows tallied for each entry."""
@@ -47,19 +46,10 @@ class GridLeaves(NamedTuple):
         blocks = padded(matrices, bucket(-(-len(matrices) // block), 1) * block)
         blocks = blocks.reshape(-1, block, *matrices.shape[1:])
         device = host_device() if len(matrices) <= SCENARIO_BLOCK else default_device()
-        return self._run(_costs, device, (self.values(), tally), blocks)[:, : len(matrices)]
-
-    def _run(
-        self,
-        function: Callable[..., Array],
-        device: jax.Device,
-        by_entry: tuple[np.ndarray, ...],
-        *shared: np.ndarray,
-    ) -> np.ndarray:
-        entries = padded((self.start, self.stop, *by_entry), node_bucket(len(self.node)))
+        entries = padded((self.start, self.stop, self.values(), tally), node_bucket(len(tally)))
         with jax.enable_x64(True), jax.default_device(device):
-            found = function(*entries, *shared, grid_size=bucket(self.grid_size, 256))
-        return np.asarray(found)[: self.grid_size].cumsum(axis=0)
+            found = _costs(*entries, blocks, grid_size=bucket(self.grid_size, 256))
+        return np.asarray(found)[: self.grid_size, : len(matrices)].cumsum(axis=0)
 
 
 def grid_leaves(tree: Tree, alphas: np.ndarray, bars: np.ndarray) -> GridLeaves:
@@ -88,11 +78,6 @@ def shrunk_leaves(tree: Tree, leaves: GridLeaves, strengths: np.ndarray) -> Grid
 def strength_pieces(tree: Tree, count: int) -> list[slice]:
     size = bucket(max(1, min(16, PIECE_CELLS // tree.value.size)), 1)
     return [slice(first, first + size) for first in range(0, count, size)]
-
-
-@program()
-def _sums(start: Array, stop: Array, amounts: Array, *, grid_size: int) -> Array:
-    return path_changes(start, stop, amounts, grid_size)
 
 
 @program()

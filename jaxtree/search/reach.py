@@ -52,7 +52,8 @@ def grow_as_needed(
     if not _may_stop_early(search, pruner):
         return attempt(search, [])[0]
     ahead = everyone[:2] if placement.row_count > placement.tuning.most_unpiloted_rows else everyone
-    whole, least_risk = list(grow_folds(search, pruner, sides, advance, keep, ahead)), np.inf
+    keeps_all, least_risk = keep or ahead is everyone, np.inf
+    whole = list(grow_folds(search, pruner, sides, advance, keeps_all, ahead))
     for own, matrices in scenarios:
         least_risk = min(least_risk, _risk_at_turn(search, own, matrices, whole[:2], own is pruner))
         if least_risk == 0:

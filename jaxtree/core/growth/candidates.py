@@ -63,7 +63,7 @@ def candidates_at(table: Array, index: Array) -> Candidate:
     return Candidate(merit, *(field.astype(jnp.int32) for field in others))
 
 
-def as_merit(share: Array, is_allowed: Array, gaps_go_left: Array) -> Array:
+def as_merit(share: Array, is_allowed: Array | bool, gaps_go_left: Array | bool) -> Array:
     """Floats from 4 to 8 are evenly spaced, so their bits are a fixed-point number."""
     bits = jnp.clip(magnitude_bits(share + 4), *np.array([4.0, 6.0]).view(np.int64))
     return jnp.where(is_allowed, bits & -2 | jnp.asarray(gaps_go_left, jnp.int64), NO_CUT)
@@ -74,9 +74,9 @@ def demoted(merit: Array, tier: Array) -> Array:
     return jnp.where(merit == NO_CUT, NO_CUT, merit - (tier.astype(jnp.int64) << 52))
 
 
-def is_first_tier(merit: Array) -> Array:
-    """Whether it is a cut that was neither demoted nor discounted below zero."""
-    return merit >= np.float64(4).view(np.int64)
+def may_be_beaten(merit: Array, tier: Array) -> Array:
+    """Whether any cut of that tier could be as good."""
+    return demoted(as_merit(jnp.float64(2), True, True), tier) >= merit
 
 
 def discounted(merit: Array, share: Array) -> Array:

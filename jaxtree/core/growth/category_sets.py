@@ -27,7 +27,7 @@ from jaxtree.core.growth.candidates import (
 from jaxtree.core.growth.cuts import CutContext, context_of, merit_of, random_share
 from jaxtree.core.growth.nodes import Nodes
 from jaxtree.core.growth.plan import Plan
-from jaxtree.core.growth.problem import Rules
+from jaxtree.core.growth.problem import Problem, Rules
 from jaxtree.core.tree import GAP, LAST_CODE
 from jaxtree.kernels.blocks import along, for_blocks, most_in_batch, positions, put, take, window
 from jaxtree.kernels.scans import offsets_in_runs, running_sums
@@ -54,10 +54,15 @@ def window_size(plan: Plan) -> int:
 
 
 def search_levels(
-    plan: Plan, rules: Rules, nodes: Nodes, feature: Array, cells: OccupiedLevels, cell_count: Array
+    plan: Plan,
+    problem: Problem,
+    nodes: Nodes,
+    column: Array,
+    cells: OccupiedLevels,
+    cell_count: Array,
 ) -> Nodes:
-    """Offer each node its best set of this feature's levels."""
-    size = window_size(plan)
+    """Offer each node its best set of this column's levels."""
+    size, rules = window_size(plan), problem.rules
     here = positions(0, size)
 
     def search_window(state: tuple[Array, BestCuts]) -> tuple[Array, BestCuts]:
@@ -71,6 +76,7 @@ def search_levels(
         run_start = here - offset
         own = jax.tree.map(lambda sums: sums - jnp.roll(sums, 1, 0) * along(~starts, sums), running)
         context = context_of(plan, rules, nodes, node)
+        feature = problem.columns.feature_of(column, take(nodes.measured.slot, node))
         has_gaps = take(code, run_start) == GAP
 
         key = _ordering_key(plan, context, feature, own, code)
@@ -174,7 +180,8 @@ def _best_subsets(
 
         node = take(context, head)
         left = node.total.minus(jax.tree.map(sum_subsets, own))
-        merit = merit_of(plan, rules, node, feature, left, True)
+        own_feature = take(feature, head) if feature.ndim else feature
+        merit = merit_of(plan, rules, node, own_feature, left, True)
         return put(chosen, head, first_tied_for_best(merit, subsets[:, None], 0))
 
     return for_blocks(head_count, size, search_block, jnp.zeros(len(length), jnp.int32))

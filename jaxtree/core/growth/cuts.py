@@ -8,7 +8,7 @@ from jax import Array
 from jaxtree.core.criteria.base import CutSide
 from jaxtree.core.growth.accumulators import units_of, whole_node
 from jaxtree.core.growth.candidates import TIE, TIE_SHARE, as_merit, demoted
-from jaxtree.core.growth.nodes import Nodes, feature_draw, root_size
+from jaxtree.core.growth.nodes import Nodes, draw_tier, feature_draw, root_size
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Rules
 from jaxtree.kernels.blocks import take
@@ -86,9 +86,7 @@ def merit_of(
     )
     if context.seed is None or context.last_drawn is None:
         return merit
-    # As in scikit-learn, further features are tried, in the order drawn, until one has a cut.
-    draw = feature_draw(context.seed, feature)
-    return demoted(merit, jnp.where(draw <= context.last_drawn, 0, 1 + (draw >> 24)))
+    return demoted(merit, draw_tier(feature_draw(context.seed, feature), context.last_drawn))
 
 
 def numeric_merit(

@@ -40,10 +40,12 @@ from jaxtree.kernels.blocks import (
 )
 from jaxtree.kernels.hashing import mix
 from jaxtree.kernels.scans import running_sums
+from jaxtree.kernels.sorting import nth_lowest
 
 MOST_REWRITTEN_CELLS = 1 << 19
 CLOSED = -1
 RETRACTED = -2  # the split that made this node fell short of min_impurity_decrease
+RESTING = -3  # open, but sitting out a turn of drawn columns
 
 
 class Inherited(NamedTuple):
@@ -68,9 +70,10 @@ class Measured(NamedTuple):
     impurity: Float64[Array, " nodes"]
     fixed_risk: Float64[Array, " nodes"]
     value: Float64[Array, "nodes outputs"]
-    slot: Int32[Array, " nodes"]  # its place among the level's open nodes, CLOSED or RETRACTED
+    slot: Int32[Array, " nodes"]  # its place among the level's open nodes, or one of the above
     first: Int32[Array, " nodes"]  # how many rows the level's earlier open nodes hold
     last_drawn: UInt32[Array, " nodes"] | None  # features whose draw is no higher are searched
+    last_dealt: UInt32[Array, " nodes"] | None  # the draw up to which they have been, turn by turn
     bounds: Float64[Array, "nodes 2"] | None  # on the value, under monotonic constraints
 
 
@@ -106,6 +109,7 @@ def empty_nodes(plan: Plan, rules: Rules) -> Nodes:
         slot=integers,
         first=integers,
         last_drawn=None if rules.max_features is None else bits,
+        last_dealt=bits if plan.drawn_count else None,
         bounds=None if rules.monotonic_cst is None else jnp.zeros((size, 2)),
     )
     is_random = plan.random_cuts or rules.max_features is not None
@@ -147,6 +151,15 @@ def feature_draw(seed: Array, feature: Array) -> Array:
     return mix(seed, feature + 2)  # 0 and 1 seed the children
 
 
+def draw_tier(draw: Array, last_drawn: Array) -> Array:
+    """As in scikit-learn, further features are tried, in the order drawn, until one has a cut."""
+    return jnp.where(draw <= last_drawn, 0, 1 + (draw >> 24))
+
+
+def is_searched(nodes: Nodes, node: Array) -> Array:
+    return (node >= 0) & (take(nodes.measured.slot, node) >= 0)
+
+
 def root_size(plan: Plan, nodes: Nodes) -> tuple[Array, Array]:
     """The rows and the weight of which fractional minimums are a share."""
     root = jax.tree.map(lambda array: array[0], nodes.accumulators)
@@ -181,8 +194,8 @@ def open_nodes(plan: Plan, rules: Rules, nodes: Nodes, level: Level) -> tuple[No
 
         value, last_drawn, bounds = own.value, None, None
         if inherited.seed is not None and rules.max_features is not None:
-            draws = feature_draw(inherited.seed[:, None], positions(0, plan.feature_count))
-            last_drawn = _nth_lowest(plan, draws, rules.max_features)
+            draws = feature_draw(inherited.seed, positions(0, plan.feature_count)[:, None])
+            last_drawn = nth_lowest(draws, rules.max_features, plan.drawn_count or None)
         if inherited.bounds is not None and inherited.side is not None:
             value, bounds = _bounded(own, inherited.bounds, inherited.side)
         block = Measured(
@@ -195,6 +208,7 @@ def open_nodes(plan: Plan, rules: Rules, nodes: Nodes, level: Level) -> tuple[No
             slot=jnp.where(is_open, running[:, 0] - 1, jnp.where(is_retracted, RETRACTED, CLOSED)),
             first=running[:, 1] - counted[:, 1],
             last_drawn=last_drawn,
+            last_dealt=last_drawn if plan.drawn_count else None,
             bounds=bounds,
         )
         return _put_block(plan, measured, first, block), running[-1]
@@ -220,9 +234,8 @@ def split_nodes(
         if top is not None and top_nodes is not None:
             top_node = window(top_nodes, first, size)
             top_left = take(jnp.asarray(top.left), top_node)
-            is_given = (
-                (node < level.stop) & (measured.slot >= 0) & (top_node >= 0) & (top_left >= 0)
-            )
+            is_open = (node < level.stop) & ((measured.slot >= 0) | (measured.slot == RESTING))
+            is_given = is_open & (top_node >= 0) & (top_left >= 0)
             best = where(is_given, BestCuts(*map(jnp.asarray, take(top[1:], top_node))), best)
             below = jnp.where(is_given[:, None], top_left[:, None] + positions(0, 2), NO_NODE)
             inherited = inherited._replace(top_node=below)
@@ -304,17 +317,6 @@ def _put_block(plan: Plan, arrays: State, first: Array, block: State) -> State:
     place = positions(-first, length)
     block = jax.tree.map(lambda new, old: new.astype(old.dtype), take(block, place), arrays)
     return where((place >= 0) & (place < plan.node_block), block, arrays)
-
-
-def _nth_lowest(plan: Plan, draws: Array, count: Array | int) -> Array:
-    """Of each node's draws, which all differ. For a few, XLA's sort is slower on a CPU."""
-    if not plan.skips_undrawn:
-        return jnp.sort(draws, axis=1)[:, count - 1]
-
-    def next_above(_: Array, last: Array) -> Array:
-        return jnp.where(draws > last[:, None], draws, ~jnp.uint32(0)).min(1)
-
-    return for_blocks(jnp.asarray(count) - 1, 1, next_above, draws.min(1))
 
 
 def _bounded(own: NodeStatistics, inherited: Array, side: Array) -> tuple[Array, Array]:

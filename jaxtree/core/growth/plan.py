@@ -46,7 +46,7 @@ class Plan:
     few_codes: int = 0  # and for `Columns.few_valued`
     has_gaps: bool = True  # in a numeric column
     random_cuts: bool = False
-    skips_undrawn: bool = False  # in the sorted scan, where `max_features` draws few
+    drawn_count: int = 0  # `max_features`, where so few that only the drawn columns are read
     # The mesh axis that splits the rows in the dense scan, and the features in the sorted scan.
     axis: str | None = None
     stage: Stage = Stage(Scan.SORTED, 0, 1)  # noqa: RUF009 (immutable)

@@ -7,7 +7,7 @@ from jax import Array
 from jaxtyping import Float64, Int32, Int64, Integer, Num, UInt32
 
 from jaxtree.core.growth.plan import Weighing
-from jaxtree.kernels.blocks import AnyArray
+from jaxtree.kernels.blocks import AnyArray, take
 from jaxtree.kernels.ordering import ordered_bits
 
 UNLIMITED = 2**31 - 1
@@ -27,11 +27,17 @@ class Columns(NamedTuple):
     numeric: Int32[Array, " numeric"]
     categorical: Int32[Array, " categorical"]
     # Which feature each column is. They differ when a device holds only some of the features.
-    features: Int32[Array, " columns"]
+    # In a table of drawn columns, each slot has its own.
+    features: Int32[Array, " columns"] | Int32[Array, "slots columns"]
     # Numeric columns, left out of `numeric`, that are counted at any depth rather than sorted.
     few_valued: Int32[Array, " few"] | None = None
     drawing: Drawing | None = None
     by_row: Array | None = None  # the codes transposed, for some levels of an accelerator's scatter
+
+    def feature_of(self, column: Array, slot: Array) -> Array:
+        if self.features.ndim == 1:
+            return take(self.features, column)
+        return take(self.features, slot, column)
 
 
 class Targets(NamedTuple):

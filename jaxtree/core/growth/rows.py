@@ -17,6 +17,7 @@ from jaxtree.kernels.blocks import (
     take,
     window,
 )
+from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.sorting import compact
 from jaxtree.kernels.tuning import Tuning
 
@@ -44,11 +45,38 @@ class RowBlock(NamedTuple):
         return jnp.where(self.rows >= 0, self.read(node_of_row), NO_NODE)
 
 
+class RowList(NamedTuple):
+    rows: Array  # anything past the first `length`
+    length: Array
+
+
 class Rows(NamedTuple):
     stop: Array
     capacity: int
     block_size: int
     listed_from: Callable[[Array], Array] | None = None  # a block of the list, given its start
+    listed: Array | None = None  # the whole list, where it is an array of its own
+
+    def listing(self, listed: RowList) -> "Rows":
+        """Other rows, in blocks of the same size."""
+        size = self.block_size
+        return Rows(
+            listed.length,
+            self.capacity,
+            size,
+            lambda first: window(listed.rows, first, size),
+            listed.rows,
+        )
+
+    def where(self, is_chosen: Callable[[RowBlock], Array], tuning: Tuning) -> RowList:
+        def append(block: RowBlock, found: RowList) -> RowList:
+            mask = is_chosen(block)
+            ends = running_sums(mask.astype(jnp.int32), tuning, carried=found.length)
+            return RowList(put(found.rows, jnp.where(mask, ends - 1, -1), block.rows), ends[-1])
+
+        return self.for_each_block(
+            append, RowList(jnp.zeros(self.capacity, jnp.int32), jnp.int32(0))
+        )
 
     def for_each_block(self, body: Callable[[RowBlock, State], State], state: State) -> State:
         def visit(first: Array, carried: tuple[Array | None, State]) -> tuple[Array | None, State]:
@@ -88,4 +116,4 @@ def rows_in_place(node_of_row: Array, tuning: Tuning) -> Rows:
 def listed_rows(is_chosen: Array, most_in_block: int, tuning: Tuning) -> Rows:
     listed, count = compact(is_chosen, tuning)
     size = block_dividing(len(listed), most_in_block)
-    return Rows(count, len(listed), size, lambda first: window(listed, first, size))
+    return Rows(count, len(listed), size).listing(RowList(listed, count))

@@ -10,13 +10,15 @@ from jax import Array, lax
 from jaxtree.core.growth.dense import subtraction
 from jaxtree.core.growth.dense.scan import search_dense
 from jaxtree.core.growth.dense.subtraction import Parents
+from jaxtree.core.growth.drawn_columns import search_drawn_columns
 from jaxtree.core.growth.level import Frontier, Growth, close_level, goes_on, open_level, plant
-from jaxtree.core.growth.nodes import Nodes, empty_nodes
+from jaxtree.core.growth.nodes import Nodes, empty_nodes, is_searched
 from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
 from jaxtree.core.growth.problem import Problem, Rules
-from jaxtree.core.growth.rows import Rows, rows_in_place
+from jaxtree.core.growth.rows import RowList, Rows, rows_in_place
 from jaxtree.core.growth.sorted.crossing import can_cross
-from jaxtree.core.growth.sorted.order import Order, lanes_of, rows_of, sort_rows
+from jaxtree.core.growth.sorted.narrow import search_narrow
+from jaxtree.core.growth.sorted.order import Order, block_shape, lanes_of, rows_of, sort_rows
 from jaxtree.core.growth.sorted.scan import half_in_order, search_resorted, search_sorted
 from jaxtree.kernels.blocks import power_below, put_window
 from jaxtree.kernels.histogram import transposed
@@ -36,8 +38,8 @@ def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stag
     """The dense scan serves while a level costs it less than the sorted scan, which comes last."""
     tuning, rows, sums = plan.tuning, plan.row_capacity, plan.sums_per_cut
     if plan.random_cuts:  # which need no order
-        cells = tuning.drawn_cells // (plan.feature_count * sums)
-        slots = power_below(max(8, min(rows // max(32, plan.category_codes), cells)))
+        cells = tuning.drawn_cells // ((plan.drawn_count or plan.feature_count) * sums)
+        slots = power_below(max(8, min(rows // max(16, plan.category_codes), cells)))
         return [Stage(Scan.DENSE, node_capacity, rows, slots)]
     stages: list[Stage] = []
     codes = max(plan.numeric_codes, plan.category_codes // 4)
@@ -54,8 +56,9 @@ def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stag
         # Nanoseconds for one column: counting and searching one node, and one sorted level.
         node_cost = 0.7 * device_rows / slots + codes * (1 + 2 * sums)
         sorted_cost = 2 * device_rows * (4 + (min(sums, 3) if can_cross(plan) else sums))
+        sorted_cost *= 2 if plan.drawn_count else 1
         sizes = [(slots, power_below(int(sorted_cost / node_cost)))]
-    subtracts = plan.weighing is Weighing.NONE and not plan.is_scaled
+    subtracts = plan.weighing is Weighing.NONE and not plan.is_scaled and not plan.drawn_count
     for slots, widest in sizes:
         widest = min(max(widest, 4), power_below(max(rows, 2)))
         slots = min(slots, widest, most_slots)
@@ -64,7 +67,7 @@ def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stag
         scan = Scan.SUBTRACTING if subtracts else Scan.DENSE
         if not stages or widest > stages[-1].widest_level:
             stages.append(Stage(scan, min(32 * widest, 4 * rows), widest, slots))
-    return [*stages, Stage(Scan.SORTED, node_capacity, rows)]
+    return [*stages, Stage(Scan.RESORTED if plan.drawn_count else Scan.SORTED, node_capacity, rows)]
 
 
 def reachable(stages: list[Stage], max_depth: int) -> list[Stage]:
@@ -117,18 +120,33 @@ def grow_levels(plan: Plan, problem: Problem, state: StageState, until_depth: Ar
     if plan.stage.scan is Scan.SUBTRACTING:  # left out by a histogram that does not read it
         problem = problem._replace(columns=columns._replace(by_row=transposed(columns.codes)))
 
-    def grow_level(state: StageState) -> StageState:
-        growth, parents, order = state
+    def grow_level(carried: tuple[StageState, RowList | None]) -> tuple[StageState, RowList | None]:
+        (growth, parents, order), live = carried
         if parents is not None:
-            return StageState(*subtraction.grow_subtracting_level(plan, problem, growth, parents))
-        frontier = open_step(plan, problem, growth, order, rows)
-        nodes, order = search_step(plan, problem, frontier, order, rows)
-        growth = close_step(plan, problem, frontier.growth._replace(nodes=nodes), order, rows)
-        return StageState(growth, order=order)
+            return StageState(
+                *subtraction.grow_subtracting_level(plan, problem, growth, parents)
+            ), None
+        own = rows if live is None else rows.listing(live)
+        frontier = open_step(plan, problem, growth, order, own)
+        if live is not None:
+            live = own.where(
+                lambda block: is_searched(frontier.growth.nodes, block.nodes(growth.node_of_row)),
+                plan.tuning,
+            )
+            own = rows.listing(live)
+        nodes, order = search_step(plan, problem, frontier, order, own)
+        growth = close_step(plan, problem, frontier.growth._replace(nodes=nodes), order, own)
+        return StageState(growth, order=order), live
 
+    live = None
+    if plan.drawn_count:  # with no order to say which rows are live, it keeps a list
+        rows = rows._replace(block_size=block_shape(plan)[0])
+        live = rows.where(lambda block: block.nodes(state.growth.node_of_row) >= 0, plan.tuning)
     return lax.while_loop(
-        lambda state: goes_on(plan, problem, state.growth.level, until_depth), grow_level, state
-    )
+        lambda carried: goes_on(plan, problem, carried[0].growth.level, until_depth),
+        grow_level,
+        (state, live),
+    )[0]
 
 
 # A level is these three steps. The second can be shared out by columns. Without an order, they
@@ -148,6 +166,11 @@ def search_step(
 ) -> tuple[Nodes, Order | None]:
     if order is not None:
         return search_sorted(plan, problem, frontier, order)
+    if plan.drawn_count:
+        search = functools.partial(
+            search_dense if plan.stage.scan.is_dense else search_narrow, plan
+        )
+        return search_drawn_columns(plan, problem, frontier, rows, search), None
     if plan.stage.scan.is_dense:
         return search_dense(plan, problem, frontier, rows), None
     return search_resorted(plan, problem, frontier), None

@@ -4,10 +4,8 @@ A node is a leaf for one interval of a sorted grid of alphas. Adding its amount 
 starts, and subtracting it where it stops, leaves only a cumulative sum to do.
 """
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float64, Int32
 
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.ordering import Values
@@ -21,15 +19,18 @@ def leaf_intervals(parent: AnyArray, alphas: Values, bars: Values) -> tuple[Valu
     return start, xp.where(parent >= 0, start[parent], at_the_top)
 
 
-def path_changes(
-    start: Int32[Array, " nodes"],
-    stop: Int32[Array, " nodes"],
-    amounts: Float64[Array, "nodes ..."],
-    grid_size: int,
-) -> Float64[Array, "grid ..."]:
-    """Add these up in order, and alphas that give the same subtree get exactly the same sums."""
-    is_ever_leaf = start < stop
-    changes = jnp.zeros((grid_size, *amounts.shape[1:]), amounts.dtype)
-    changes = changes.at[jnp.where(is_ever_leaf, start, grid_size)].add(amounts, mode="drop")
-    changes = changes.at[jnp.where(is_ever_leaf, stop, grid_size)].subtract(amounts, mode="drop")
-    return changes
+def path_changes(start: Values, stop: Values, amounts: Values, grid_size: int) -> Values:
+    """[nodes, ...] -> [grid, ...], in NumPy or JAX.
+
+    Add these up in order, and alphas that give the same subtree get exactly the same sums.
+    """
+    xp = amounts.__array_namespace__()
+    first, last = (xp.where(start < stop, end, grid_size) for end in (start, stop))
+    changes = xp.zeros((grid_size + 1, *amounts.shape[1:]), amounts.dtype)
+    if isinstance(changes, Array):
+        return changes.at[first].add(amounts).at[last].subtract(amounts)[:-1]  # type: ignore[return-value]
+    width = changes[0].size
+    for own, amount in zip(*(a.reshape(len(a), width).T for a in (changes, amounts)), strict=True):
+        np.add.at(own, first, amount)  # which is fast only along one axis
+        np.subtract.at(own, last, amount)
+    return changes[:-1]

@@ -16,12 +16,12 @@ from jaxtree.core.growth.candidates import (
 )
 from jaxtree.core.growth.category_sets import OccupiedLevels, search_levels, window_size
 from jaxtree.core.growth.cuts import CutContext, context_of, numeric_merit
-from jaxtree.core.growth.dense.drawn_cuts import search_drawn_cuts
+from jaxtree.core.growth.dense.random_cuts import Pass, search_random_cuts
 from jaxtree.core.growth.level import Frontier, in_groups
 from jaxtree.core.growth.nodes import Nodes
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem, Rules
-from jaxtree.core.growth.rows import Rows
+from jaxtree.core.growth.rows import RowBlock, Rows
 from jaxtree.core.tree import GAP, LAST_CODE, NO_NODE
 from jaxtree.kernels.blocks import block_dividing, for_blocks, positions, put, take, window
 from jaxtree.kernels.coding import code_type
@@ -38,17 +38,27 @@ Histograms = Callable[[Array, int], Window]
 def search_dense(plan: Plan, problem: Problem, frontier: Frontier, rows: Rows) -> Nodes:
     (nodes, level, node_of_row), addends = frontier.growth, frontier.addends
     slots, widest = plan.stage.slots, plan.stage.widest_level
-    level_nodes = positions(level.start, widest)
-    slot_of = jnp.where(level_nodes < level.stop, take(nodes.measured.slot, level_nodes), -1)
-    node_in_slot = put(jnp.full(widest + slots, NO_NODE, jnp.int32), slot_of, level_nodes)
+    size = min(widest, plan.node_block)
+
+    def note_nodes(offset: Array, node_in_slot: Array) -> Array:
+        node = positions(level.start + offset, size)
+        return put(
+            node_in_slot, jnp.where(node < level.stop, take(nodes.measured.slot, node), -1), node
+        )
+
+    nobody = jnp.full(widest + slots, NO_NODE, jnp.int32)
+    node_in_slot = for_blocks(level.stop - level.start, size, note_nodes, nobody, widest)
 
     def search_pass(first: Array, nodes: Nodes) -> Nodes:
         node = window(node_in_slot, first, slots)
-        slot = take(nodes.measured.slot, node_of_row) - first
-        slot = jnp.where((node_of_row >= 0) & (slot >= 0) & (slot < slots), slot, slots)
+
+        def slot_of(node: Array) -> Array:
+            slot = take(nodes.measured.slot, node) - first
+            return jnp.where((node >= 0) & (slot >= 0) & (slot < slots), slot, slots)
+
         used_slots = jnp.clip(frontier.open_count - first, 0, slots)
         context = context_of(plan, problem.rules, nodes, node)
-        keys = slot.astype(code_type(slots + 1))
+        keys = slot_of(node_of_row).astype(code_type(slots + 1))
         by_slot = KeyedRows(keys, None, slots, used_slots, rows.stop * (used_slots > 0))
         keyed = by_slot, _by_label(plan, by_slot, addends.label)
 
@@ -64,9 +74,13 @@ def search_dense(plan: Plan, problem: Problem, frontier: Frontier, rows: Rows) -
 
             return of_slots
 
-        if (drawing := problem.columns.drawing) is not None:
-            best = search_drawn_cuts(plan, problem, drawing, nodes, addends, node, used_slots, slot)
-            nodes = nodes._replace(best=best)
+        if problem.columns.drawing is not None:
+
+            def slots_of(block: RowBlock) -> Array:
+                return slot_of(block.nodes(node_of_row))
+
+            own = Pass(node, used_slots, rows, slots_of)
+            nodes = nodes._replace(best=search_random_cuts(plan, problem, nodes, addends, own))
         return search_histograms(plan, problem, nodes, node, used_slots, context, histograms)
 
     # A lone pass that always ran would search the last level too, whose nodes are all leaves.
@@ -93,7 +107,10 @@ def search_histograms(
 
             def search_slots(first: Array, best: BestCuts) -> BestCuts:
                 own_node, own_context = window((node, context), first, size)
-                found = _best_cuts(plan, rules, own_context, group, *of_slots(first, size))
+                features = group[:, None]
+                if columns.features.ndim == 2:
+                    features = columns.feature_of(features, take(nodes.measured.slot, own_node))
+                found = _best_cuts(plan, rules, own_context, features, *of_slots(first, size))
                 return offer(best, own_node, best_of_features(found))[0]
 
             return for_blocks(used_slots, size, search_slots, best, len(node)), None
@@ -108,7 +125,7 @@ def search_histograms(
         occupied, count = compact(((cells.rows > 0) & (node[:, None] >= 0)).ravel(), plan.tuning)
         slot, code = jnp.divmod(jnp.pad(occupied, (0, window_size(plan))), plan.category_codes)
         listed = OccupiedLevels(take(node, slot), code, take(running, slot, code))
-        return search_levels(plan, rules, nodes, column, listed, count), None
+        return search_levels(plan, problem, nodes, column, listed, count), None
 
     if len(columns.numeric) and columns.drawing is None:
         nodes = search_numbers(nodes, columns.numeric, plan.numeric_codes)
@@ -159,18 +176,18 @@ def _sum_cells(
 
 
 def _best_cuts(
-    plan: Plan, rules: Rules, context: CutContext, group: Array, cells: CutSide, running: CutSide
+    plan: Plan, rules: Rules, context: CutContext, features: Array, cells: CutSide, running: CutSide
 ) -> Candidate:
-    """Each slot's best cut in each column of the group."""
+    """Each slot's best cut in each column. `features` is [columns, slots], or [columns, 1]."""
     code = positions(0, cells.rows.shape[2])
     context = jax.tree.map(lambda own: own[:, None], context)
 
-    def search_column(column: Array, cells: CutSide, running: CutSide) -> Candidate:
+    def search_column(feature: Array, cells: CutSide, running: CutSide) -> Candidate:
         is_present = (cells.rows > 0) & (code != GAP)
         gaps = jax.tree.map(lambda table: table[:, GAP, None], cells) if plan.has_gaps else None
-        merit = numeric_merit(plan, rules, context, column, running, gaps, is_present)
+        merit = numeric_merit(plan, rules, context, feature[:, None], running, gaps, is_present)
         low = first_tied_for_best(merit, code, 1)
         high = jnp.where(is_present & (code > low[:, None]), code, LAST_CODE).min(1)
-        return Candidate(take(merit, positions(0, len(low)), low), column[None], low, high)
+        return Candidate(take(merit, positions(0, len(low)), low), feature, low, high)
 
-    return jax.vmap(search_column)(group, cells, running)
+    return jax.vmap(search_column)(features, cells, running)

@@ -31,9 +31,13 @@ class Packing(NamedTuple):
 
     def packed(self, sorted_entries: Array, y: Array) -> Array:
         """From those of `entry_sorter`."""
-        row, high = entry_row(sorted_entries), entry_code(sorted_entries).astype(self.dtype)
+        row = entry_row(sorted_entries)
+        return self.joined(entry_code(sorted_entries), take(y, row), row)
+
+    def joined(self, code: Array, y: Array, row: Array) -> Array:
+        high = code.astype(self.dtype)
         if self.label_bits:
-            high = high << self.label_bits | take(y, row).astype(self.dtype) & self._label_mask
+            high = high << self.label_bits | y.astype(self.dtype) & self._label_mask
         return high << self.row_bits | row.astype(self.dtype)
 
     def row(self, entries: Array) -> Array:

@@ -11,10 +11,7 @@ from jaxtree.core.growth.candidates import (
     Candidate,
     Leader,
     best_of_features,
-    candidates_at,
-    is_first_tier,
     offer,
-    unpacked,
 )
 from jaxtree.core.growth.cuts import context_of, merit_of, numeric_merit
 from jaxtree.core.growth.level import Frontier
@@ -23,7 +20,6 @@ from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import RowBlock
 from jaxtree.core.growth.sorted.crossing import Crossed, Crossing, can_cross
-from jaxtree.core.growth.sorted.drawn_lanes import for_drawn_lanes
 from jaxtree.core.growth.sorted.order import (
     Order,
     lanes_of,
@@ -34,7 +30,6 @@ from jaxtree.core.growth.sorted.sets import search_sets
 from jaxtree.core.growth.sorted.sums import Carried, nothing_carried, sums_so_far
 from jaxtree.core.tree import GAP, LAST_CODE
 from jaxtree.kernels.blocks import (
-    for_blocks,
     positions,
     put_window,
     take,
@@ -52,37 +47,11 @@ def search_lanes(
         frontier = frontier.with_nodes(search_sets(plan, problem, frontier, order, half))
     if not len(problem.columns.numeric):
         return frontier
-    if not plan.skips_undrawn:
-        return frontier.with_nodes(_search_numbers(plan, problem, frontier, order, half))
-
-    def sweep(turn: Array, nodes: Nodes) -> Nodes:
-        """First the drawn lanes. Then the others, if some node is still without a drawn cut."""
-        own, is_first = frontier.with_nodes(nodes), turn == 0
-        is_needed = is_first | _lacks_drawn_cut(plan, own)
-        rows = order._replace(row_count=order.row_count * is_needed)
-        return _search_numbers(plan, problem, own, rows, half, wants_drawn=is_first)
-
-    return frontier.with_nodes(for_blocks(2, 1, sweep, frontier.growth.nodes))
-
-
-def _lacks_drawn_cut(plan: Plan, frontier: Frontier) -> Array:
-    nodes, level, _ = frontier.growth
-
-    def look(first: Array, is_found: Array) -> Array:
-        slot, best = window((nodes.measured.slot, nodes.best.packed), first, plan.node_block)
-        is_open = (slot >= 0) & (positions(first, plan.node_block) < level.stop)
-        return is_found | (is_open & ~is_first_tier(unpacked(best).merit)).any()
-
-    return for_node_blocks(plan, level, look, jnp.array(False))
+    return frontier.with_nodes(_search_numbers(plan, problem, frontier, order, half))
 
 
 def _search_numbers(
-    plan: Plan,
-    problem: Problem,
-    frontier: Frontier,
-    order: Order,
-    half: Array,
-    wants_drawn: Array | None = None,
+    plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
 ) -> Nodes:
     (rules, columns, _), lanes = problem, lanes_of(plan, problem.columns)
     (nodes, level, node_of_row), addends = frontier.growth, frontier.addends
@@ -94,7 +63,6 @@ def _search_numbers(
         return jnp.where(node >= 0, take(nodes.measured.slot, node), -1)
 
     code_of, is_crossed = lanes.packing.code, can_cross(plan) and rules.monotonic_cst is None
-    features = take(columns.features, lanes.numeric_groups)
     crossing = Crossing.of(plan) if is_crossed else None
 
     def search_block(
@@ -106,17 +74,19 @@ def _search_numbers(
         offset = here - take(nodes.measured.first, node)
         is_last = offset + 1 == context.total.rows
 
-        def search_entries(
-            leader: Leader,
-            lane: Array,
-            feature: Array,
-            pairs: tuple[Array, Array],
-            is_wanted: Array | bool,
-            carried: Carried | Crossed,
+        slot = slots(block)
+
+        def search_group(
+            leader: Leader, group: tuple[Array, Array, Carried | Crossed]
         ) -> tuple[Leader, Carried | Crossed]:
-            entries, following = pairs
+            first_lane, column, carried = group
+            lane, feature = (
+                positions(first_lane, group_size)[:, None],
+                columns.feature_of(column[:, None], slot),
+            )
+            entries, following = read_pairs(order, half, first_lane, group_size, block)
             code = code_of(entries)
-            is_allowed = ((code != code_of(following)) | is_last) & (code != GAP) & is_wanted
+            is_allowed = ((code != code_of(following)) | is_last) & (code != GAP)
             if crossing and isinstance(carried, Crossed):
                 label = jnp.asarray(lanes.packing.addends(entries, addends).label, jnp.int32)[0]
                 in_class = take(nodes.accumulators.sums, node, label)
@@ -133,39 +103,9 @@ def _search_numbers(
             found = best_of_features(Leader(merit, lane))
             return where(found.merit > leader.merit + TIE, found, leader), carried
 
-        def search_group(
-            leader: Leader, group: tuple[Array, Array, Carried | Crossed]
-        ) -> tuple[Leader, Carried | Crossed]:
-            first_lane, feature, carried = group
-            lane = positions(first_lane, group_size)[:, None]
-            pairs = read_pairs(order, half, first_lane, group_size, block)
-            return search_entries(leader, lane, feature[:, None], pairs, True, carried)
-
-        def search_own_lanes(
-            leader: Leader, lane: Array, has_lane: Array, carried: Carried | Crossed
-        ) -> tuple[Leader, Carried | Crossed]:
-            entries, following = (take(order.entries, lane, half, here + n)[None] for n in (0, 1))
-            feature = take(features.ravel(), lane)[None]
-            return search_entries(
-                leader, lane[None], feature, (entries, following), has_lane, carried
-            )
-
-        if wants_drawn is None:
-            groups = positions(0, group_count) * group_size, features, carried
-            leader, carried = lax.scan(search_group, _no_leaders(size), groups)
-        else:
-            has_cut = is_first_tier(candidates_at(nodes.best.packed, node).merit)
-            is_wanted = (node >= 0) & (wants_drawn | ~has_cut)
-            leader, carried = for_drawn_lanes(
-                search_own_lanes,
-                _no_leaders(size),
-                carried,
-                context,
-                features.ravel(),
-                is_wanted,
-                wants_drawn,
-            )
-        top_merit = reduce_by_key("max", top_merit, slots(block), leader.merit, plan.tuning, live)
+        groups = positions(0, group_count) * group_size, lanes.numeric_groups, carried
+        leader, carried = lax.scan(search_group, _no_leaders(size), groups)
+        top_merit = reduce_by_key("max", top_merit, slot, leader.merit, plan.tuning, live)
         return put_window(leaders, block.first, leader), top_merit, carried
 
     most_slots = len(node_of_row) // 2 + 1
@@ -193,7 +133,7 @@ def _search_numbers(
         low, high = (code_of(take(order.entries, lane, half, place + step)) for step in (0, 1))
         found = Candidate(
             merit=take(leaders.merit, place),
-            feature=take(columns.features, take(lanes.columns, lane)),
+            feature=columns.feature_of(take(lanes.columns, lane), measured.slot),
             low=low,
             high=jnp.where(place + 1 == measured.first + measured.rows, LAST_CODE, high),
         )

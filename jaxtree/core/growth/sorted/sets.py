@@ -29,7 +29,7 @@ from jaxtree.kernels.scans import running_sums
 def search_sets(
     plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
 ) -> Nodes:
-    (rules, columns, _), lanes = problem, lanes_of(plan, problem.columns)
+    columns, lanes = problem.columns, lanes_of(plan, problem.columns)
     nodes, rows = frontier.growth.nodes, rows_of(order, lanes, half)
     addends, size = frontier.addends, lanes.block_size
     capacity = len(frontier.growth.node_of_row) + window_size(plan)
@@ -56,8 +56,8 @@ def search_sets(
 
         start = cells, jnp.int32(0), nothing_carried(plan, addends, (1,), False)
         cells, cell_count, _ = rows.for_each_block(list_block, start)
-        feature = take(columns.features, take(lanes.columns, lane))
-        return (search_levels(plan, rules, nodes, feature, cells, cell_count), cells), None
+        column = take(lanes.columns, lane)
+        return (search_levels(plan, problem, nodes, column, cells, cell_count), cells), None
 
     (weight, parts), _ = nothing_carried(plan, addends, (capacity,), False)
     zeros = jnp.zeros(capacity, jnp.int32)

@@ -1,6 +1,7 @@
 """Random splits: each node draws one cut in each numeric feature, so no order is needed."""
 
 from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -8,18 +9,25 @@ from jax import Array, lax
 
 from jaxtree.core.binning import last_code_where
 from jaxtree.core.criteria.base import Addends, CutSide
-from jaxtree.core.growth.candidates import BestCuts, Candidate, best_of_features, offer, unpacked
+from jaxtree.core.growth.candidates import (
+    BestCuts,
+    Candidate,
+    best_of_features,
+    candidates_at,
+    offer,
+)
 from jaxtree.core.growth.cuts import context_of, numeric_merit, random_share
 from jaxtree.core.growth.nodes import Nodes
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Drawing, Problem
-from jaxtree.core.growth.rows import RowBlock, listed_rows
+from jaxtree.core.growth.rows import RowBlock, Rows
 from jaxtree.core.tree import GAP, LAST_CODE
 from jaxtree.kernels.blocks import (
     State,
     along,
     block_dividing,
     for_blocks,
+    positions,
     put,
     put_window,
     take,
@@ -30,23 +38,31 @@ from jaxtree.kernels.segments import Reduction, reduce_by_key
 ACROSS_DEVICES = {"add": lax.psum, "min": lax.pmin, "max": lax.pmax}
 
 
-def search_drawn_cuts(
-    plan: Plan,
-    problem: Problem,
-    drawing: Drawing,
-    nodes: Nodes,
-    addends: Addends,
-    node_in_slot: Array,
-    used_slots: Array,
-    slot_of_row: Array,
+class Pass(NamedTuple):
+    """Some of a level's nodes, each in a slot."""
+
+    node_in_slot: Array
+    used_slots: Array
+    rows: Rows  # these and others
+    slots_of: Callable[[RowBlock], Array]  # past the last slot, for the others
+
+
+def search_random_cuts(
+    plan: Plan, problem: Problem, nodes: Nodes, addends: Addends, chosen: Pass
 ) -> BestCuts:
-    """`nodes.best`, with each slot's best drawn cut. Rows past the last slot are skipped."""
-    rules, columns, _ = problem
-    codes_by_row, places = drawing
+    """`nodes.best`, with each slot's best random cut."""
+    (rules, columns, _), (node_in_slot, used_slots, rows, slots_of) = problem, chosen
+    codes_by_row, places = cast(Drawing, columns.drawing)
     shape = len(node_in_slot), len(columns.numeric)
-    cells = max(1, plan.tuning.block_cells // (shape[1] * plan.sums_per_cut))
-    rows = listed_rows(slot_of_row < shape[0], max(cells, 32), plan.tuning)
-    size = block_dividing(shape[0], max(cells // 8, 8))
+    cells = max(32, plan.tuning.block_cells // (shape[1] * plan.sums_per_cut))
+    rows = rows._replace(block_size=block_dividing(rows.block_size, cells))
+    if not plan.drawn_count:  # a table of drawn columns has only live rows
+        rows = rows.listing(rows.where(lambda block: slots_of(block) < shape[0], plan.tuning))
+    size = block_dividing(shape[0], max(min(cells // 8, plan.node_block), 8))
+
+    def features_of(node: Array) -> Array:
+        """[nodes, numeric], or [1, numeric]."""
+        return columns.feature_of(columns.numeric[None], take(nodes.measured.slot, node)[:, None])
 
     def over_rows(
         reductions: tuple[Reduction, ...],
@@ -56,7 +72,7 @@ def search_drawn_cuts(
         """Reduce `values_of(block, slots)` into `tables`, a pytree for each reduction."""
 
         def fold(block: RowBlock, tables: State) -> State:
-            slot = block.nodes(slot_of_row)
+            slot = slots_of(block)
 
             def reduce(how: Reduction, *pair: State) -> State:
                 return jax.tree.map(lambda t, v: reduce_by_key(how, t, slot, v, plan.tuning), *pair)
@@ -72,15 +88,15 @@ def search_drawn_cuts(
 
     def extremes(block: RowBlock, _: Array) -> tuple[Array, Array]:
         code = block.read(codes_by_row).astype(jnp.int32)
-        return jnp.where(code == GAP, LAST_CODE, code), code
+        return jnp.where(code == GAP, LAST_CODE, code) if plan.has_gaps else code, code
 
     lowest, highest = over_rows(("min", "max"), _no_extremes(shape), extremes)
 
     def draw(first: Array, cuts: Array) -> Array:
-        seed = take(nodes.inherited.seed, window(node_in_slot, first, size)[:, None])
-        share = random_share(seed, columns.numeric, 0)
-        bounds = window((lowest, highest), first, size)
-        return put_window(cuts, first, _code_at(places, columns.numeric, share, *bounds))
+        node, bounds = window((node_in_slot, (lowest, highest)), first, size)
+        feature = features_of(node)
+        share = random_share(take(nodes.inherited.seed, node[:, None]), feature, 0)
+        return put_window(cuts, first, _code_at(places, feature, share, *bounds))
 
     cuts = for_blocks(used_slots, size, draw, jnp.zeros(shape, jnp.int32))
 
@@ -102,7 +118,8 @@ def search_drawn_cuts(
     (sums,) = over_rows(("add",), ((nothing, nothing if plan.has_gaps else None),), left_and_gaps)
 
     def choose(first: Array, best: BestCuts) -> BestCuts:
-        node, feature = window(node_in_slot, first, size), columns.numeric[:, None]
+        node = window(node_in_slot, first, size)
+        feature = features_of(node).T
         by_feature = jax.tree.map(
             lambda a: a.swapaxes(0, 1), window((sums, cuts, highest), first, size)
         )
@@ -112,16 +129,31 @@ def search_drawn_cuts(
         return offer(best, node, best_of_features(Candidate(merit, feature, cut, cut)))[0]
 
     best = for_blocks(used_slots, size, choose, nodes.best)
-    chosen = unpacked(take(best.packed, node_in_slot))
+
+    def find_columns(first: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
+        node = window(node_in_slot, first, size)
+        cut = candidates_at(best.packed, node)
+        is_own = features_of(node) == cut.feature[:, None]
+        column = jnp.where(is_own, positions(0, shape[1]), -1).max(1)
+        return put_window(found, first, (column, cut.low))
+
+    unknown = jnp.full(shape[0], -1, jnp.int32)
+    column_in_slot, cut_in_slot = for_blocks(used_slots, size, find_columns, (unknown, unknown))
 
     def neighbours(block: RowBlock, slot: Array) -> tuple[Array, Array]:
-        feature, cut = take((chosen.feature, chosen.low), slot)
-        code = take(columns.codes, feature, block.rows).astype(jnp.int32)
+        column, cut = take((column_in_slot, cut_in_slot), slot)
+        code = take(codes_by_row, block.rows, column).astype(jnp.int32)
         return jnp.where(code > cut, code, LAST_CODE), jnp.where(code > cut, GAP, code)
 
-    high, low = over_rows(("min", "max"), _no_extremes(shape[:1]), neighbours)
-    packed = put(best.packed, node_in_slot, chosen._replace(low=low, high=high).packed())
-    return best._replace(packed=packed)
+    bounds = over_rows(("min", "max"), _no_extremes(shape[:1]), neighbours)
+
+    def tighten(first: Array, packed: Array) -> Array:
+        """A cut lies between its node's own codes. One from an earlier turn does already."""
+        node, column, (high, low) = window((node_in_slot, column_in_slot, bounds), first, size)
+        cells = jnp.where((node >= 0) & (column >= 0), node, -1)[:, None], positions(2, 2)
+        return put(packed, cells, jnp.stack([low, high], axis=1))
+
+    return best._replace(packed=for_blocks(used_slots, size, tighten, best.packed))
 
 
 def _no_extremes(shape: tuple[int, ...]) -> tuple[Array, Array]:
