@@ -1,21 +1,21 @@
 """Which rows are held out, and folds of the rest that leak no more than the hold-out does."""
 
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from jaxtree.search.periods import nearest, period_starts
+
 HELD_OUT_SHARE = 0.25
-TIME_FOLD_COUNT = 5
 
 
 class Holdout(NamedTuple):
     train: np.ndarray  # row numbers
     test: np.ndarray
     description: str  # follows "Held out N rows"
-    cv: Any = None  # row numbers here count within `train`
-    groups: np.ndarray | None = None  # of the training rows
+    time: np.ndarray | None = None  # these two of the training rows
+    groups: np.ndarray | None = None
 
 
 def at_random(row_count: int, codes: np.ndarray | None) -> Holdout:
@@ -36,21 +36,18 @@ def by_time(times: np.ndarray, name: str) -> Holdout:
     """Each fold tests on the period after its training rows. Equal times are never parted."""
     order = np.argsort(times, stable=True)
     ordered = times[order]
-    starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    starts = period_starts(ordered)
     if len(starts) < 2:
         raise ValueError(
             f"--time needs at least three different times, to train, choose and test on, but "
             f"{name!r} has {len(starts) + 1}."
         )
-    cut = _nearest(starts[1:], len(times) * (1 - HELD_OUT_SHARE))
-    shares = np.arange(1, TIME_FOLD_COUNT + 1) / (TIME_FOLD_COUNT + 1)
-    bounds = sorted({_nearest(starts[starts < cut], cut * share) for share in shares} | {cut})
-    folds = [(np.arange(start), np.arange(start, stop)) for start, stop in pairwise(bounds)]
+    cut = nearest(starts[1:], len(times) * (1 - HELD_OUT_SHARE))
     first = pd.Index(ordered[cut : cut + 1]).astype(str)[0]
     how = (
         f"whose {name!r} is {first} or later. Each fold also tests on later rows than it trains on"
     )
-    return Holdout(order[:cut], order[cut:], how, cv=folds)
+    return Holdout(order[:cut], order[cut:], how, time=ordered[:cut])
 
 
 def by_group(groups: np.ndarray, name: str) -> Holdout:
@@ -65,7 +62,3 @@ def by_group(groups: np.ndarray, name: str) -> Holdout:
     train, test = np.flatnonzero(turn >= held_count), np.flatnonzero(turn < held_count)
     how = f"in {held_count:,} of the {len(distinct):,} groups of {name!r}. Folds keep groups whole"
     return Holdout(train, test, how, groups=group[train])
-
-
-def _nearest(candidates: np.ndarray, wanted: float) -> int:
-    return int(candidates[np.abs(candidates - wanted).argmin()])

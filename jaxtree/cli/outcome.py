@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
 
 def solve(task: Task, max_depth: int | None = None) -> Outcome:
     target, holdout = task.target, task.holdout
-    settings: dict[str, Any] = {"cv": holdout.cv, "max_depth": max_depth}
+    settings: dict[str, Any] = {"max_depth": max_depth}
     if task.categorical:
         settings["categorical_features"] = list(task.categorical)
     if target.costs is not None:
@@ -36,14 +36,14 @@ def solve(task: Task, max_depth: int | None = None) -> Outcome:
             f"Every row that is not held out has the class {known[:1].tolist()[0]!r}, so there is "
             "nothing to learn. Check --time or --group."
         )
-    search.fit(task.features.take(holdout.train), known, groups=holdout.groups)
+    search.fit(task.features.take(holdout.train), known, groups=holdout.groups, time=holdout.time)
 
     features, actual = task.features.take(holdout.test), target.values[holdout.test]
     predicted = search.predict(features)
     if target.classes is None:
         comparison = _compare_numbers(actual, predicted, known.mean())
     else:
-        comparison = compare({"tree": predicted}, None, actual, target.costs, target.positive)
+        comparison = compare({"tree": predicted}, features, actual, target.costs, target.positive)
     return Outcome(task, search, features, actual, predicted, comparison)
 
 

@@ -10,6 +10,7 @@ from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.ordering import Values
 
 CLASS_TIE = 1e-12
+PIECE_CELLS = 1 << 16
 
 
 def best_class(
@@ -66,3 +67,17 @@ def incurred_costs(
     chosen, incurred = best_class(probabilities, costs), expected_costs(actual, costs)
     terms = ((chosen == index) * incurred[..., index] for index in range(costs.shape[-1]))
     return functools.reduce(operator.add, terms)
+
+
+def confusions_by_scenario(
+    probabilities: Float64[np.ndarray, "groups classes"],
+    actual: Float64[np.ndarray, "groups classes"],
+    costs: Float64[np.ndarray, "scenarios classes classes"],
+) -> Float64[np.ndarray, "scenarios classes classes"]:
+    """How the `actual` amounts of each class are predicted, when each scenario's costs decide."""
+    found, size = np.empty(costs.shape), max(1, PIECE_CELLS // max(actual.size, 1))
+    for first in range(0, len(costs), size):
+        chosen = best_class(probabilities, costs[first : first + size, None])
+        for index in range(costs.shape[-1]):
+            found[first : first + size, :, index] = (chosen == index) @ actual
+    return found

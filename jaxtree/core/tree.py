@@ -142,6 +142,12 @@ def stack_trees(trees: Sequence[Tree]) -> Tree:
     )
 
 
+def splits_by_depth(tree: Tree) -> list[np.ndarray]:
+    """The nodes that are split in each level of a NumPy tree, from the root down."""
+    splits = np.flatnonzero(tree.is_split)
+    return np.split(splits, np.flatnonzero(np.diff(tree.depth[splits])) + 1)
+
+
 def numeric_splits(tree: Tree) -> NodeArray:
     """Marks the splits that have a threshold between two values."""
     return tree.is_split & (tree.threshold > -np.inf) & (tree.threshold < np.inf)

@@ -11,13 +11,20 @@ from sklearn.pipeline import Pipeline
 
 from jaxtree.core.labelling import best_class
 from jaxtree.estimators.fitted import FittedColumns
+from jaxtree.inputs.cost_columns import costs_in
 from jaxtree.inputs.costs import Costs, read_costs
-from jaxtree.inputs.labels import encode_labels, find_labels, positive_index, show_labels
+from jaxtree.inputs.labels import (
+    encode_labels,
+    find_labels,
+    positive_index,
+    show_labels,
+    with_actions,
+)
 from jaxtree.metrics import rates
 from jaxtree.metrics.bootstrap import Values, observed_totals, resample_totals
 from jaxtree.metrics.location import Location
 from jaxtree.metrics.precision import in_64_bits
-from jaxtree.metrics.tally import Tally, encode_together, unite_classes
+from jaxtree.metrics.tally import Tally, encode_with_actions, unite_classes
 
 MOST_CLASSES = 2000
 TIED_COSTS = 1e-12
@@ -36,14 +43,25 @@ def compare(
 ) -> pd.DataFrame:
     """A row for each of `models`, then a row "always <label>" for each class.
 
-    An entry is a fitted classifier, or its predictions for `X`. `precision`, `recall` and `f1` are
+    `precision`, `recall` and `f1` are
     those of the positive class, or means over more than two classes if none is named. `majority`
     marks the constant rule of the commonest class.
 
     `costs` adds the total `error_cost`, its 95% bootstrap interval, and `chance_cheapest`: the
     share of resamples that the entry wins, with ties shared. All entries see the same resamples.
     A model with `predict_proba` and no costs of its own also gets a row "<name>, by cost", in which
-    it takes the cheapest class.
+    it takes the cheapest class. Where the costs hold further actions, a model with costs gets that
+    row too, each action has a constant rule, and `share_<action>` is the share of rows given it.
+
+    Args:
+        models: By name, fitted classifiers or their predictions for `X`.
+        X: The rows. It may be None, if all entries are predictions and the costs name no column.
+        y: Their classes.
+        costs: One scenario, which may differ by row.
+        pos_label: The positive class, if no costs name it.
+        sample_weight: A weight for each row.
+        n_resamples: How many bootstrap resamples to draw.
+        random_state: Their seed.
     """
     if not isinstance(models, Mapping):
         raise TypeError(
@@ -58,12 +76,16 @@ def compare(
             )
         costs.require_known_order(y)
         pos_label = costs.resolve_pos_label(pos_label)
+        ours = (own.schema_.names for own in models.values() if hasattr(own, "schema_"))
+        costs = costs_in(costs, X, next(ours, ()))
     if not isinstance(n_resamples, int | np.integer) or n_resamples < 1:
         raise ValueError(f"n_resamples must be a whole number above 0, but is {n_resamples!r}.")
     if pos_label is None:
         pos_label = _positive_of_models(models)
     entries = dict(_predictions(models, X, y, costs, pos_label))
-    classes, codes, weights, table = _rate_table(entries, y, pos_label, sample_weight)
+    classes, codes, weights, table = _rate_table(
+        entries, y, pos_label, sample_weight, () if costs is None else costs.actions
+    )
     if costs is None:
         return table
     values_of, counts = _cost_patterns(classes, codes, weights, costs, pos_label)
@@ -101,7 +123,9 @@ def _predictions(
 ) -> Iterator[tuple[Any, Any]]:
     for name, entry in models.items():
         yield name, entry.predict(X) if hasattr(entry, "predict") else entry
-        if costs is not None and hasattr(entry, "predict_proba") and _own_costs(entry) is None:
+        if costs is None or not hasattr(entry, "predict_proba"):
+            continue
+        if costs.actions or _own_costs(entry) is None:
             if (row := f"{name}, by cost") in models:
                 raise ValueError(f"The name {row!r} belongs to an added row. Choose another.")
             yield row, _cheapest_classes(f"models[{name!r}]", entry, X, y, costs, pos_label)
@@ -123,31 +147,33 @@ def _cheapest_classes(
     classes = unite_classes({"y": actual, name: own})
     costs.check_rows(len(probabilities))
     matrices = costs.matrices(classes, pos_label)[..., find_labels(own, classes), :]
-    return classes[best_class(probabilities, matrices)]
+    return with_actions(classes, costs.actions)[best_class(probabilities, matrices)]
 
 
 @in_64_bits
 def _rate_table(
-    entries: dict[Any, Any], y: Any, pos_label: Any, sample_weight: Any
+    entries: dict[Any, Any], y: Any, pos_label: Any, sample_weight: Any, actions: tuple[Any, ...]
 ) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None, pd.DataFrame]:
     host, names = Location(), list(entries)
     labels = {"y": y} | {f"models[{name!r}]": entry for name, entry in entries.items()}
-    classes, codes = encode_together(labels, host)
+    classes, codes = encode_with_actions(labels, actions)
     if len(classes) > MOST_CLASSES:
         raise ValueError(
             f"y and the predictions hold {len(classes)} distinct labels, and compare takes at "
             f"most {MOST_CLASSES} classes. Score a numeric target as a regression."
         )
-    rules = [f"always {label}" for label in classes]
+    answers = with_actions(classes, actions)
+    rules = [f"always {label}" for label in answers]
     if taken := set(rules) & set(names):
         raise ValueError(f"The name {taken.pop()!r} belongs to a constant rule. Choose another.")
     weights = host.put_weights(sample_weight, len(codes[0]))
-    actual = np.bincount(codes[0], weights, len(classes))
-    everyone = np.eye(len(classes))
-    by_entry = [Tally(host, classes, codes[0], guess, weights).totals() for guess in codes[1:]]
-    by_entry += [(actual * rule, actual.sum() * rule, actual) for rule in everyone]
+    actual, count = np.bincount(codes[0], weights, len(answers)), len(classes)
+    by_entry = [Tally(host, answers, codes[0], guess, weights).totals() for guess in codes[1:]]
+    by_entry += [(actual * rule, actual.sum() * rule, actual) for rule in np.eye(len(answers))]
+    totals = np.stack(by_entry, axis=1)
+    shares = totals[1, :, count:].T / actual.sum()
     # The added class stands for a positive class that no row has.
-    totals = np.pad(np.stack(by_entry, axis=1), [(0, 0), (0, 0), (0, 1)])
+    totals = np.pad(totals[..., :count], [(0, 0), (0, 0), (0, 1)])
     options: dict[str, Any] = {"average": "macro"}
     if len(classes) <= 2 or pos_label is not None:
         options = {"average": "binary", "positive": positive_index(classes, pos_label)}
@@ -156,6 +182,7 @@ def _rate_table(
         "precision": rates.precision(*totals, **options),
         "recall": rates.recall(*totals, **options),
         "f1": rates.f1(*totals, **options),
+        **{f"share_{action}": own for action, own in zip(actions, shares, strict=True)},
         "majority": np.arange(len(by_entry)) == len(names) + actual.argmax(),
     }
     index = pd.Index(names + rules, tupleize_cols=False)
@@ -174,11 +201,10 @@ def _cost_patterns(
     if costs.is_per_row or weights is not None:
         counts = np.ones(len(codes[0]), np.int64)
     else:
-        rows, counts = _distinct_rows(codes, len(classes))
+        rows, counts = _distinct_rows(codes, len(classes) + len(costs.actions))
         codes = [column[rows] for column in codes]
-    matrices = np.broadcast_to(
-        costs.matrices(classes, pos_label), (len(counts), len(classes), len(classes))
-    )
+    matrices = costs.matrices(classes, pos_label)
+    matrices = np.broadcast_to(matrices, (len(counts), *matrices.shape[-2:]))
     every_pattern = np.arange(len(counts))
 
     def values_of(patterns: Any) -> np.ndarray:

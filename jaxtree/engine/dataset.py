@@ -9,7 +9,8 @@ from jaxtree.engine.pieces import map_pieces
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import check_everywhere, gather
 from jaxtree.inputs import targets
-from jaxtree.inputs.costs import Costs, declared_order
+from jaxtree.inputs.class_order import declared_order
+from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.features import learn_table
 from jaxtree.inputs.labels import find_labels
 from jaxtree.inputs.sources import ParquetSource, Source, open_source
@@ -45,11 +46,12 @@ def read_dataset(
     categorical_features: object,
     costs: Costs | None,
     mesh: Mesh | None,
+    time: str | None = None,
 ) -> Dataset:
     """`regression` names the criterion of a numeric target. Without it, `y` holds classes."""
 
     def read() -> tuple[Source, object, np.ndarray | None, AnyArray, AnyArray | None]:
-        source = open_source(X, y if isinstance(y, str) else None)
+        source = open_source(X, y if isinstance(y, str) else None, time)
         is_named = isinstance(y, str)
         given = source.read(str(y)) if is_named and isinstance(source, ParquetSource) else y
         if costs is not None:

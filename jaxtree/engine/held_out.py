@@ -48,14 +48,15 @@ def tally_in_nodes(
 def counted_rows(
     coded: Coded, tree: Tree, last_codes: np.ndarray, row_counts: AnyArray
 ) -> tuple[np.ndarray, ...]:
-    """The leaves, targets and weights of this process's counted rows."""
+    """This process's counted rows, with their leaves, targets and weights."""
     placement, routes = coded.placement, _stacked_routes([tree], [last_codes])
     found = _leaves(routes, coded.codes, row_counts, tuning=placement.tuning, mesh=placement.mesh)
     leaves, y, weight = map(placement.own_rows, (found, coded.targets.y, row_counts))
     weight = weight * (
         1.0 if coded.targets.weight is None else placement.own_rows(coded.targets.weight)
     )
-    return leaves[weight > 0], y[weight > 0], weight[weight > 0]
+    rows = np.flatnonzero(weight > 0)
+    return rows, leaves[rows], y[rows], weight[rows]
 
 
 def _stacked_routes(trees: list[Tree], last_codes: list[np.ndarray]) -> Routes:

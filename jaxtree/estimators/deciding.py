@@ -8,18 +8,21 @@ from jax import Array
 from sklearn.base import ClassifierMixin
 
 from jaxtree import metrics
-from jaxtree.core.labelling import best_class
+from jaxtree.core.labelling import best_class, expected_costs
 from jaxtree.engine.prediction import look_up
+from jaxtree.inputs.cost_columns import costs_in, one_scenario
 from jaxtree.inputs.costs import Costs, read_costs
-from jaxtree.inputs.labels import positive_index, show_labels
-from jaxtree.inputs.parameters import check_parameter, number, one_cost_matrix
+from jaxtree.inputs.labels import positive_index, show_labels, with_actions
+from jaxtree.inputs.parameters import NONE, check_parameter, integer, number
+from jaxtree.inputs.schema import Schema
 from jaxtree.metrics.costs import mean_cost
 from jaxtree.metrics.precision import in_64_bits, narrowed
 
 
 class DecidingClassifier(ClassifierMixin):
-    """What follows from `predict_proba`, for the trees and the neighbours alike."""
+    """What follows from `predict_proba`, for trees, forests and neighbours alike."""
 
+    schema_: Schema
     classes_: np.ndarray
     cost_matrix_: np.ndarray | None
     class_order_: np.ndarray | None = None  # places in `classes_`, as an ordered target declared
@@ -32,58 +35,77 @@ class DecidingClassifier(ClassifierMixin):
         threshold: float | None = None,
         pos_label: Any = None,
         costs: Costs | None = None,
+        max_flagged: int | None = None,
     ) -> Any:
-        """The likeliest class, or the cheapest under the model's costs or under `costs`.
+        """Each row's likeliest class, or its cheapest answer under the model's costs.
 
-        With `threshold`, the positive class wherever its probability is above that.
+        Args:
+            X: The rows, with the columns of training.
+            threshold: Flag a row, as the positive class, where its probability is above this.
+            pos_label: The positive class, for `threshold` and `max_flagged`, if no costs name it.
+            costs: Other costs for this call. They may differ by row, or hold further actions.
+            max_flagged: Of the rows that would be flagged, keep so many: those with the largest
+                expected saving, or probability. Ties go by row order, and the other rows get their
+                next best answer.
         """
-        if hasattr(self, "tree_") and not differs_by_row(costs):  # decide once a node, or a row
-            leaves, value = self.apply(X), self.tree_.value
+        self._require_fitted()
+        check_parameter("max_flagged", max_flagged, [NONE, integer(0)])
+        if pos_label is not None and threshold is None and max_flagged is None:
+            raise ValueError(
+                "pos_label only says which class a threshold or max_flagged is for. Pass both."
+            )
+        if costs is None and threshold is None and differs_by_row(self.costs):
+            costs = self.costs
+        if costs is not None:
+            costs = costs_in(costs, X, self.schema_.names)
+        labels = with_actions(self.classes_, () if costs is None else costs.actions)
+        if hasattr(self, "tree_") and not differs_by_row(costs) and max_flagged is None:
+            leaves, value = self.apply(X), self.tree_.value  # decide once a node, or a row
             if isinstance(leaves, np.ndarray) and len(leaves) < len(value):  # whichever are fewer
-                return self.classes_[decide(self, value[leaves], threshold, pos_label, costs)]
+                return labels[decide(self, value[leaves], threshold, pos_label, costs)]
             chosen = decide(self, value, threshold, pos_label, costs)
-            return answers(self.classes_[chosen], leaves, exact=True)
-        chosen = decide(self, self.predict_proba(X), threshold, pos_label, costs)
-        return answers(self.classes_, chosen, exact=True)
+            return answers(labels[chosen], leaves, exact=True)
+        chosen = decide(self, self.predict_proba(X), threshold, pos_label, costs, max_flagged)
+        return answers(labels, chosen, exact=True)
 
     @in_64_bits
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, or minus the mean cost a row given `costs`."""
+        """Accuracy, or minus the mean cost a row given `costs`.
+
+        Args:
+            X: The rows.
+            y: Their classes.
+            sample_weight: A weight for each row.
+        """
         predicted = self.predict(X)
         if self.costs is None:
             return float(metrics.accuracy_score(y, predicted, sample_weight=sample_weight))
-        return -mean_cost(y, predicted, self.costs, known=self.classes_, weights=sample_weight)
+        costs = costs_in(self.costs, X, self.schema_.names)
+        return -mean_cost(y, predicted, costs, known=self.classes_, weights=sample_weight)
 
 
 def decide(
-    model: Any, probabilities: Any, threshold: Any = None, pos_label: Any = None, costs: Any = None
+    model: Any,
+    probabilities: Any,
+    threshold: Any = None,
+    pos_label: Any = None,
+    costs: Costs | None = None,
+    max_flagged: int | None = None,
 ) -> Any:
-    """Places in `model.classes_`, by the threshold, by these costs, or else by the model's own."""
-    classes = model.classes_
+    """Places among the classes and actions: by the threshold, these costs, or the model's own."""
+    matrix = None
     if threshold is None:
-        if pos_label is not None:
-            raise ValueError("pos_label only says which class a threshold is for. Pass both.")
-        if costs is not None and (order := model.class_order_) is not None:
-            declared = pd.Categorical(classes[order], classes[order], ordered=True)
-            read_costs(costs).require_known_order(declared)
-        if differs_by_row(costs):
-            costs.check_rows(len(probabilities))
-            return best_class(probabilities, costs.matrices(classes))
-        matrix = model.cost_matrix_ if costs is None else one_cost_matrix(costs, classes)
-        return best_class(probabilities, matrix)
-    if costs is not None:
-        raise ValueError("Pass threshold or costs, not both: costs imply their own threshold.")
-    threshold = np.asarray(threshold)[()]
-    if not (isinstance(threshold, np.floating) and np.isinf(threshold)):  # flag all, or none
-        check_parameter("threshold", threshold, [number(1)])
-    if len(classes) != 2:
-        raise ValueError(
-            f"A threshold needs two classes, but the model has {show_labels(classes)}."
+        matrix = (
+            model.cost_matrix_ if costs is None else _matrices(model, costs, len(probabilities))
         )
-    if model.costs is not None:
-        pos_label = model.costs.resolve_pos_label(pos_label)
-    positive = positive_index(classes, pos_label)
-    return (probabilities[:, positive] > float(threshold)) * (2 * positive - 1) + (1 - positive)
+        chosen = best_class(probabilities, matrix)
+    else:
+        threshold = _checked_threshold(threshold, model.classes_, costs)
+        positive = _positive(model, pos_label, None)
+        chosen = (probabilities[:, positive] > threshold) * (2 * positive - 1) + (1 - positive)
+    if max_flagged is None:
+        return chosen
+    return _capped(chosen, probabilities, matrix, _positive(model, pos_label, costs), max_flagged)
 
 
 def answers(table: np.ndarray, places: np.ndarray | Array, *, exact: bool = False) -> Any:
@@ -94,3 +116,50 @@ def answers(table: np.ndarray, places: np.ndarray | Array, *, exact: bool = Fals
 
 def differs_by_row(costs: Any) -> bool:
     return costs is not None and read_costs(costs).is_per_row
+
+
+def _matrices(model: Any, costs: Costs, row_count: int) -> np.ndarray:
+    if (order := model.class_order_) is not None:
+        declared = model.classes_[order]
+        costs.require_known_order(pd.Categorical(declared, declared, ordered=True))
+    costs.check_rows(row_count)
+    return one_scenario(costs).matrices(model.classes_)
+
+
+def _checked_threshold(threshold: Any, classes: np.ndarray, costs: Costs | None) -> float:
+    if costs is not None:
+        raise ValueError("Pass threshold or costs, not both: costs imply their own threshold.")
+    threshold = np.asarray(threshold)[()]
+    if not (isinstance(threshold, np.floating) and np.isinf(threshold)):  # flag all, or none
+        check_parameter("threshold", threshold, [number(1)])
+    if len(classes) != 2:
+        raise ValueError(
+            f"A threshold needs two classes, but the model has {show_labels(classes)}."
+        )
+    return float(threshold)
+
+
+def _positive(model: Any, pos_label: Any, costs: Costs | None) -> int:
+    if costs is not None:
+        pos_label = costs.resolve_pos_label(pos_label)
+    if model.costs is not None and (costs is None or pos_label is None):
+        pos_label = model.costs.resolve_pos_label(pos_label)
+    return positive_index(model.classes_, pos_label)
+
+
+def _capped(
+    chosen: Any, probabilities: Any, costs: np.ndarray | None, positive: int, most: int
+) -> Any:
+    xp, is_flagged = probabilities.__array_namespace__(), chosen == positive
+    if int(is_flagged.sum()) <= most:
+        return chosen
+    losses = -probabilities if costs is None else expected_costs(probabilities, costs)
+    if losses.shape[1] == 1:
+        raise ValueError("max_flagged needs another answer for the rows, but there is one class.")
+    others = xp.where(xp.arange(losses.shape[1]) == positive, np.inf, losses)
+    saving = (0 if costs is None else others.min(1)) - losses[:, positive]
+    saving = xp.where(is_flagged, saving, -np.inf)
+    least = xp.sort(saving)[-most] if most else np.inf
+    is_above, is_tied = saving > least, saving == least
+    is_kept = is_above | (is_tied & (xp.cumsum(is_tied) <= most - is_above.sum()))
+    return xp.where(is_flagged & ~is_kept, others.argmin(1), chosen)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from jaxtree.core.tree import Tree
+from jaxtree.core.tree import Tree, splits_by_depth
 from jaxtree.estimators.deciding import answers
 from jaxtree.inputs.memory import require_memory
 from jaxtree.inputs.targets import read_numeric_target
@@ -68,8 +68,7 @@ def neighbor_weights(
 
 def _spans(tree: Tree, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each node's first row and row count, from left to right. An empty node has its parent's."""
-    left, right, splits = tree.children_left, tree.children_right, np.flatnonzero(tree.is_split)
-    by_depth = np.split(splits, np.flatnonzero(np.diff(tree.depth[splits])) + 1)
+    left, right, by_depth = tree.children_left, tree.children_right, splits_by_depth(tree)
     first, count = np.zeros(len(left), np.intp), np.bincount(leaves, minlength=len(left))
     for nodes in reversed(by_depth):
         count[nodes] = count[left[nodes]] + count[right[nodes]]

@@ -12,14 +12,15 @@ from sklearn.utils import Tags
 from jaxtree.engine.prediction import look_up
 from jaxtree.estimators.deciding import DecidingClassifier
 from jaxtree.estimators.fitted import FittedColumns
-from jaxtree.inputs.costs import Costs, declared_order
+from jaxtree.inputs.class_order import declared_order
+from jaxtree.inputs.cost_columns import model_costs
+from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.features import learn_table, match_table
 from jaxtree.inputs.parameters import (
     COSTS,
     check_parameter,
     check_parameters,
     integer,
-    one_cost_matrix,
     one_of,
 )
 from jaxtree.inputs.sources import open_source
@@ -52,11 +53,11 @@ class KNeighborsClassifier(DecidingClassifier, FittedColumns, BaseEstimator):
             source = open_source(X)
             classes, labels = read_classes(y, source.shape[0])
             check_class_count(len(classes), len(labels))
-            matrix = one_cost_matrix(self.costs, classes)
             if self.costs is not None:
                 self.costs.require_known_order(y)
             table = learn_table(source, "from_dtype")
             rows = _complete_rows(table)
+            matrix = model_costs(self.costs, X, table.schema.names, classes, labels).matrix
         self.training_rows_ = rows.copy() if isinstance(rows, np.ndarray) else rows
         self.training_labels_ = np.asarray(labels)
         self.schema_, self.classes_, self.cost_matrix_ = table.schema, classes, matrix

@@ -82,6 +82,13 @@ class ClassifierParameters(GrowthParameters):
                 "costs and class_weight cannot be combined, since that would count the imbalance "
                 "twice. Keep the costs."
             )
+        if self.costs is not None and self.costs.columns:
+            for name in ("criterion", "prune_criterion"):
+                if getattr(self, name) == "error":
+                    raise ValueError(
+                        f"{name}='error' needs costs that all rows share. Where they differ by "
+                        f"row, a leaf has no one decision. Leave {name} at its default."
+                    )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

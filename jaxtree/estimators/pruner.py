@@ -28,8 +28,10 @@ class Pruner(NamedTuple):
         criterion = getattr(model, "prune_criterion", "impurity")
         if criterion != "auto":
             return cls(criterion == "error", cost_matrix)
+        # With costs by row, each row has its own threshold, so every probability matters.
+        is_shared = model.costs is not None and not model.costs.columns
         # Costs alone must not cut back a single tree, whose probabilities may serve other costs.
-        return cls(model.costs is not None, cost_matrix, hasattr(model, "ccp_alpha"))
+        return cls(is_shared, cost_matrix, hasattr(model, "ccp_alpha"))
 
     def risk(self, tree: Tree) -> np.ndarray:
         if not self.on_errors:

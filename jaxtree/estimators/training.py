@@ -12,10 +12,11 @@ from jaxtree.core.tree import Tree
 from jaxtree.engine.coding import Coded
 from jaxtree.engine.dataset import Dataset, read_dataset
 from jaxtree.engine.layout import Method
-from jaxtree.engine.processes import gather
+from jaxtree.engine.processes import check_everywhere, gather
 from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.parameters import GrowthParameters
 from jaxtree.inputs import parameters
+from jaxtree.inputs.cost_columns import ModelCosts, model_costs
 
 MOST_ROWS_SEARCHED_EXACTLY = 100_000
 
@@ -29,14 +30,15 @@ class Recipe(NamedTuple):
     max_features: int
     classes: np.ndarray | None
     cost_matrix: np.ndarray | None
+    row_costs: np.ndarray | None  # [rows, actual, predicted], where the costs name a column
 
 
 def read_training(
-    model: GrowthParameters, X: Any, y: Any, sample_weight: Any
+    model: GrowthParameters, X: Any, y: Any, sample_weight: Any, time: str | None = None
 ) -> tuple[Dataset, Recipe]:
     """Call it, and use what it returns, in 64-bit mode."""
     model._check_parameters()
-    costs, class_weight = getattr(model, "costs", None), getattr(model, "class_weight", None)
+    costs = getattr(model, "costs", None)
     dataset = read_dataset(
         X,
         y,
@@ -45,11 +47,26 @@ def read_training(
         categorical_features=model.categorical_features,
         costs=costs,
         mesh=model.mesh,
+        time=time,
     )
-    classes, schema, placement = dataset.classes, dataset.table.schema, dataset.placement
-    class_count, cost_matrix = None, None
+    found, (table, classes, labels, weights, placement, _) = ModelCosts(), dataset
     if classes is not None:
-        class_count, cost_matrix = len(classes), parameters.one_cost_matrix(costs, classes)
+        found = check_everywhere(
+            placement.mesh,
+            lambda: model_costs(costs, X, table.schema.names, classes, labels, weights),
+        )
+    if found.by_row is not None and placement.is_shared:
+        everyone = gather(placement.mesh, (found.matrix, len(labels)))
+        matrices, sizes = zip(*everyone, strict=True)
+        found = found._replace(matrix=np.average(matrices, 0, sizes))
+    return dataset, read_recipe(model, dataset, found)
+
+
+def read_recipe(model: GrowthParameters, dataset: Dataset, costs: ModelCosts) -> Recipe:
+    classes, schema, placement = dataset.classes, dataset.table.schema, dataset.placement
+    class_count, class_weight = None, getattr(model, "class_weight", None)
+    if classes is not None:
+        class_count = len(classes)
         if class_weight not in (None, "balanced"):
             class_weight = parameters.read_class_weights(class_weight, classes)
     method = Method(
@@ -76,14 +93,12 @@ def read_training(
             model.monotonic_cst, schema.names, schema.is_categorical, class_count or 0
         ),
         charged_levels=schema.charged_levels,
-        costs=cost_matrix if method.criterion.reads_costs and class_count != 1 else None,
+        costs=costs.matrix if method.criterion.reads_costs and class_count != 1 else None,
     )
     max_bins = model.max_bins
     if max_bins == "auto":
         max_bins = None if placement.row_count <= MOST_ROWS_SEARCHED_EXACTLY else 255
-    return dataset, Recipe(
-        method, rules, int(max_bins) if max_bins else None, drawn, classes, cost_matrix
-    )
+    return Recipe(method, rules, int(max_bins) if max_bins else None, drawn, classes, *costs)
 
 
 def in_data_units(coded: Coded, recipe: Recipe, trees: list[Tree]) -> list[Tree]:

@@ -1,12 +1,12 @@
 """What each right or wrong prediction costs."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
+from jaxtree.inputs.class_order import as_ordered
 from jaxtree.inputs.labels import (
     as_numbers,
     find_labels,
@@ -31,9 +31,11 @@ class Outcomes(NamedTuple):
 class Costs:
     """The cost of predicting each class for a row of each class. A negative cost is a gain.
 
-    `matrix` is [..., actual, predicted], and its leading axes hold scenarios. Its rows and columns
-    follow `labels`, or the sorted classes of the data. A DataFrame is aligned by its index
-    (actual) and its columns (predicted).
+    Args:
+        matrix: [..., actual, predicted], whose leading axes hold scenarios. A DataFrame is aligned
+            by its index (actual) and its columns (predicted), and any further columns are actions.
+        labels: The classes of the matrix's rows and columns. By default, the data's, sorted.
+        actions: Answers that are not classes, such as "review". Their columns come last.
 
     >>> Costs.binary(fn=400, fp=50).matrices([0, 1]).tolist()
     [[0.0, 50.0], [400.0, 0.0]]
@@ -43,45 +45,79 @@ class Costs:
 
     _kind: Kind
     _values: dict[str, np.ndarray]
-    _labels: tuple[Any, ...] | None
-    _pos_label: Any
+    _labels: tuple[Any, ...] | None = None
+    _actions: tuple[Any, ...] = ()
+    _columns: tuple[tuple[str, str], ...] = ()  # outcomes, each with the column that it names
+    _pos_label: Any = None
 
-    def __init__(self, matrix: Any, labels: Any = None) -> None:
+    def __init__(self, matrix: Any, labels: Any = None, actions: Any = ()) -> None:
+        actions = [actions] if isinstance(actions, str) else list(actions)
         if isinstance(matrix, pd.DataFrame):
-            matrix, labels = _align_frame(matrix, labels)
+            matrix, labels, actions = _align_frame(matrix, labels, actions)
         values = _read_amounts(matrix, "matrix")
-        if values.ndim < 2 or values.shape[-1] != values.shape[-2]:
+        if values.ndim < 2 or values.shape[-1] != values.shape[-2] + len(actions):
             raise ValueError(
-                f"A cost matrix must be square, [..., actual, predicted], but has shape "
-                f"{values.shape}. For two classes, Costs.binary(fn=..., fp=...) is simpler."
+                f"A cost matrix must be square, [..., actual, predicted], but for a column for "
+                f"each of its {len(actions)} further actions. It has shape {values.shape}. For two "
+                "classes, Costs.binary(fn=..., fp=...) is simpler."
             )
         if labels is not None:
             labels = tuple(map(_plain, labels))
-            if len(labels) != values.shape[-1] or len(set(labels)) != len(labels):
+            if len(labels) != values.shape[-2] or len(set(labels)) != len(labels):
                 raise ValueError(
-                    f"A cost matrix of shape {values.shape} needs {values.shape[-1]} distinct "
+                    f"A cost matrix of shape {values.shape} needs {values.shape[-2]} distinct "
                     f"labels, but got {show_labels(labels)}."
                 )
+        actions = tuple(map(_plain, actions))
+        if actions and (labels is None or len({*labels, *actions}) < values.shape[-1]):
+            raise ValueError(
+                f"The actions {show_labels(actions)} need labels beside them, and must differ from "
+                "those and from each other."
+            )
         vars(self).update(
-            _kind="matrix", _values={"matrix": values}, _labels=labels, _pos_label=None
+            _kind="matrix", _values={"matrix": values}, _labels=labels, _actions=actions
         )
 
     @classmethod
     def binary(cls, fn: Any, fp: Any, tp: Any = 0, tn: Any = 0, pos_label: Any = None) -> "Costs":
         """The costs of a miss, a false alarm, a catch and a rightly ignored row.
 
-        Arrays broadcast together into scenarios. `pos_label` may be left out only where the labels
-        are 0/1, -1/1 or booleans.
+        Arrays broadcast together into scenarios.
+
+        Args:
+            fn: The cost of a positive row that is not flagged.
+            fp: The cost of a negative row that is flagged.
+            tp: The cost of a positive row that is flagged.
+            tn: The cost of a negative row that is not.
+            pos_label: The positive class. It may be left out for 0/1, -1/1 or boolean labels.
         """
         return cls._from_outcomes("binary", (fn, fp, tp, tn), pos_label)
 
     @classmethod
     def per_row(cls, fn: Any, fp: Any, tp: Any = 0, tn: Any = 0, pos_label: Any = None) -> "Costs":
-        """One scenario in which each cost is a number or has a value a row, matched by position."""
-        costs = cls._from_outcomes("per_row", (fn, fp, tp, tn), pos_label)
-        if len(costs._extent) != 1:
+        """One scenario in which costs differ from row to row.
+
+        Each cost is a number, the name of a column of X, or a vector that is matched by position.
+        A model's own `costs` take numbers and names, which follow the rows into any fold.
+
+        Args:
+            fn: The cost of a positive row that is not flagged.
+            fp: The cost of a negative row that is flagged.
+            tp: The cost of a positive row that is flagged.
+            tn: The cost of a negative row that is not.
+            pos_label: The positive class. It may be left out for 0/1, -1/1 or boolean labels.
+
+        >>> Costs.per_row(fn="Amount", fp=20).columns
+        {'fn': 'Amount'}
+        """
+        given = dict(zip(Outcomes._fields, (fn, fp, tp, tn), strict=True))
+        columns = {name: cost for name, cost in given.items() if isinstance(cost, str)}
+        amounts = given | dict.fromkeys(columns, 0)
+        costs = cls._from_outcomes("per_row", tuple(amounts.values()), pos_label)
+        vars(costs).update(_columns=tuple(columns.items()))
+        if len(costs._extent) != 1 and (costs._extent or not columns):
             raise ValueError(
-                "Costs.per_row takes numbers and at least one vector with a cost a row, but they "
+                "Costs.per_row takes numbers and at least one column or vector, but they "
                 f"broadcast to shape {costs._extent}. Use Costs.binary for costs that rows share."
             )
         return costs
@@ -101,7 +137,7 @@ class Costs:
                 "combination of two lists, make one of them a column, as in fn[:, None]."
             ) from None
         costs = object.__new__(cls)
-        vars(costs).update(_kind=kind, _values=values, _labels=None, _pos_label=_plain(pos_label))
+        vars(costs).update(_kind=kind, _values=values, _pos_label=_plain(pos_label))
         return costs
 
     @property
@@ -126,13 +162,39 @@ class Costs:
         return self._labels
 
     @property
+    def actions(self) -> tuple[Any, ...]:
+        """The answers that are not classes."""
+        return self._actions
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The column of X that each of fn, fp, tp and tn names, for those that do."""
+        return dict(self._columns)
+
+    @property
+    def holds_vectors(self) -> bool:
+        """Whether some cost by row is matched by position, and so serves only one table."""
+        return self.is_per_row and bool(self._extent)
+
+    def with_columns(self, read: Callable[[str], Any]) -> "Costs":
+        """The same costs, with `read(name)` in place of each column's name."""
+        if not self._columns:
+            return self
+        found = {outcome: read(name) for outcome, name in self._columns}
+        self.check_rows(len(next(iter(found.values()))))
+        return Costs.per_row(**self._values | found, pos_label=self._pos_label)
+
+    @property
     def _extent(self) -> tuple[int, ...]:
         if self.is_matrix:
             return self._values["matrix"].shape[:-2]
         return np.broadcast_shapes(*(cost.shape for cost in self._values.values()))
 
     def matrices(self, classes: Any, pos_label: Any = None) -> np.ndarray:
-        """float64 [*shape, actual, predicted] in the order of `classes`; by row, [rows, 2, 2]."""
+        """float64 [*shape, actual, predicted] in the order of `classes`; by row, [rows, 2, 2].
+
+        The columns of any actions follow those of the classes.
+        """
         classes = np.asarray(classes)
         if self.is_matrix:
             matrix, places = self._values["matrix"], self._places(classes)
@@ -142,12 +204,19 @@ class Costs:
             matrix = np.stack([tn, fp, fn, tp], axis=-1).reshape(*fn.shape, 2, 2)
             is_positive = np.arange(len(classes)) == positive_index(classes, pos_label)
             places = is_positive.astype(np.intp)
-        return matrix[..., places[:, None], places]
+        actions = np.arange(*matrix.shape[-2:])
+        return matrix[..., places[:, None], np.append(places, actions)]
 
     def outcomes(self, classes: Any, pos_label: Any = None) -> Outcomes:
         """fn, fp, tp and tn for two classes, shaped like the scenarios or with a value a row."""
         classes = np.asarray(classes)
         pos_label = self.resolve_pos_label(pos_label)
+        if self._columns:
+            raise ValueError(
+                f"These costs name the column {self._columns[0][1]!r}, but there is no table here "
+                "to read it from. Pass costs.with_columns(lambda name: X[name])."
+            )
+        self.refuse_actions("A choice between flagging a row and not")
         if len(classes) > 2:
             raise ValueError(
                 f"These costs are needed for two classes, but the labels are "
@@ -182,9 +251,16 @@ class Costs:
             f"{self._pos_label!r}. Name it in one place."
         )
 
+    def refuse_actions(self, job: str) -> None:
+        if self._actions:
+            raise ValueError(
+                f"{job} cannot take the further actions {show_labels(self._actions)}. Pass those "
+                "costs to predict, metrics.error_cost or compare."
+            )
+
     def check_rows(self, row_count: int) -> None:
         """Refuse costs by row that were made for another number of rows."""
-        if self.is_per_row and self._extent != (row_count,):
+        if self.holds_vectors and self._extent != (row_count,):
             raise ValueError(
                 f"The costs are for {self._extent[0]} rows, but the data has {row_count}. "
                 "Build Costs.per_row from the same rows, in the same order."
@@ -192,7 +268,7 @@ class Costs:
 
     def require_known_order(self, y: object) -> None:
         """Refuse a matrix without labels if the target, as the user gave it, has its own order."""
-        if not self.is_matrix or self._labels is not None or (target := _ordered(y)) is None:
+        if not self.is_matrix or self._labels is not None or (target := as_ordered(y)) is None:
             return
         if len(target.categories) != self._values["matrix"].shape[-1]:
             target = target.remove_unused_categories()
@@ -232,26 +308,29 @@ class Costs:
             return self
         index = np.unravel_index(flat_index % count, self.shape)
         if self.is_matrix:
-            return Costs(self._values["matrix"][index], self._labels)
+            return Costs(self._values["matrix"][index], self._labels, self._actions)
         chosen = tuple(cost[index] for cost in np.broadcast_arrays(*self._values.values()))
         return self._from_outcomes("binary", chosen, self._pos_label)
 
     def to_frame(self) -> pd.DataFrame:
         """A row a scenario, in C order. A matrix has a column a cell, "actual->predicted"."""
         if not self.is_matrix:
-            columns = np.broadcast_arrays(*self._values.values())
-            return pd.DataFrame(dict(zip(Outcomes._fields, map(np.ravel, columns), strict=True)))
+            columns = map(np.ravel, np.broadcast_arrays(*self._values.values()))
+            return pd.DataFrame(dict(zip(Outcomes._fields, columns, strict=True)) | self.columns)
         matrix = self._values["matrix"]
         labels = self._labels or range(matrix.shape[-1])
-        names = [f"{actual}->{predicted}" for actual in labels for predicted in labels]
+        names = [
+            f"{actual}->{predicted}" for actual in labels for predicted in (*labels, *self._actions)
+        ]
         return pd.DataFrame(matrix.reshape(-1, len(names)), columns=names, copy=True)
 
     def state(self) -> dict[str, Any]:
         """A flat dict of plain values and float64 arrays, from which `from_state` rebuilds this."""
         if self.is_matrix:
             labels = None if self._labels is None else list(self._labels)
-            return {"kind": self._kind, **self._values, "labels": labels}
-        return {"kind": self._kind, **self._values, "pos_label": self._pos_label}
+            actions = {"actions": list(self._actions)} if self._actions else {}
+            return {"kind": self._kind, **self._values, "labels": labels, **actions}
+        return {"kind": self._kind, **self._values, **self.columns, "pos_label": self._pos_label}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Costs":
@@ -272,7 +351,7 @@ class Costs:
 
     def _identity(self) -> tuple[Any, ...]:
         shape = self._values["matrix"].shape if self.is_matrix else self._extent
-        return self._kind, self._labels, self._pos_label, shape
+        return self._kind, self._labels, self._actions, self._columns, self._pos_label, shape
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Costs):
@@ -287,11 +366,12 @@ class Costs:
     def __repr__(self) -> str:
         if self.is_matrix:
             labels = "" if self._labels is None else f", labels={list(self._labels)!r}"
+            labels += f", actions={list(self._actions)!r}" if self._actions else ""
             return f"Costs({_show_costs(self._values['matrix'])}{labels})"
         parts = [
-            f"{name}={_show_costs(cost)}"
+            f"{name}={repr(self.columns[name]) if name in self.columns else _show_costs(cost)}"
             for name, cost in self._values.items()
-            if name in ("fn", "fp") or cost.ndim or cost != 0
+            if name in ("fn", "fp", *self.columns) or cost.ndim or cost != 0
         ]
         if self._pos_label is not None:
             parts.append(f"pos_label={self._pos_label!r}")
@@ -307,31 +387,13 @@ def read_costs(costs: Any) -> Costs:
     return costs
 
 
-def declared_order(y: object, classes: np.ndarray) -> np.ndarray | None:
-    """Places in `classes`, in the order that the target declares, if it does."""
-    if (target := _ordered(y)) is None:
-        return None
-    places = find_labels(classes, target.categories.to_numpy())
-    return places[places >= 0].astype(np.int64)
-
-
-def _ordered(y: Any) -> pd.Categorical | None:
-    """`y`, if it is an ordered pandas or Arrow category or a Polars enum."""
-    column = nw.from_native(y, allow_series=True, eager_only=True, pass_through=True)
-    if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
-        column = column[:, 0]
-    if isinstance(column, nw.Series) and column.dtype in (nw.Categorical, nw.Enum):
-        y = column.to_native() if column.implementation.is_pandas() else column.to_arrow()
-    if isinstance(getattr(y, "dtype", None), pd.ArrowDtype):
-        y = pa.array(y)
-    if isinstance(y, pa.Array | pa.ChunkedArray) and pa.types.is_dictionary(y.type):
-        y = y.to_pandas()
-    return pd.Categorical(y) if getattr(getattr(y, "dtype", None), "ordered", False) else None
-
-
 def _read_amounts(given: Any, name: str) -> np.ndarray:
     if given is None:
         raise ValueError(f"The cost {name} is None. Give a number, or 0 where it costs nothing.")
+    if isinstance(given, str):
+        raise ValueError(
+            f"The cost {name} is the text {given!r}. Only Costs.per_row names columns."
+        )
     values = np.array(as_numbers(read_array(given, name), f"The cost {name}"), np.float64)
     if values.size == 0:
         raise ValueError(f"The cost {name} is empty: it has shape {values.shape}.")
@@ -344,20 +406,24 @@ def _read_amounts(given: Any, name: str) -> np.ndarray:
     return values
 
 
-def _align_frame(frame: pd.DataFrame, labels: Any) -> tuple[np.ndarray, list[Any]]:
+def _align_frame(
+    frame: pd.DataFrame, labels: Any, actions: list[Any]
+) -> tuple[np.ndarray, list[Any], list[Any]]:
     actual, predicted = frame.index.tolist(), frame.columns.tolist()
     is_unlabelled = all(isinstance(axis, pd.RangeIndex) for axis in frame.axes)
-    if is_unlabelled and labels is not None:
-        return frame.to_numpy(), labels
+    if is_unlabelled and (labels is not None or len(actual) != len(predicted)):
+        return frame.to_numpy(), labels, actions
     labels = actual if labels is None else list(labels)
-    if not (len(actual) == len(predicted) and set(actual) == set(predicted) == set(labels)):
+    actions = actions or [label for label in predicted if label not in labels]
+    is_whole = set(actual) == set(labels) and set(predicted) == {*labels, *actions}
+    if not (is_whole and len(predicted) == len(actual) + len(actions)):
         raise ValueError(
             f"A frame of costs needs the labels {show_labels(labels)} in both its index (actual) "
             f"and its columns (predicted), but they are {show_labels(actual)} and "
             f"{show_labels(predicted)}."
         )
-    cells = np.ix_(find_labels(labels, actual), find_labels(labels, predicted))
-    return frame.to_numpy()[cells], labels
+    cells = np.ix_(find_labels(labels, actual), find_labels([*labels, *actions], predicted))
+    return frame.to_numpy()[cells], labels, actions
 
 
 def _plain(label: Any) -> Any:

@@ -115,6 +115,19 @@ def find_labels(wanted: Any, labels: Any) -> np.ndarray:
     return np.array([place.get(label, -1) for label in _hashable(wanted)], np.intp)
 
 
+def with_actions(classes: np.ndarray, actions: tuple[Any, ...]) -> np.ndarray:
+    """All the answers that a model may give. Objects, where numbers would otherwise become text."""
+    if not actions:
+        return classes
+    is_text = {isinstance(label, str) for label in (classes[0], *actions)}
+    is_alike = len(is_text) == 1 and classes.dtype.kind in "iufU"
+    return (
+        np.append(classes, actions)
+        if is_alike
+        else np.array([*_hashable(classes), *actions], object)
+    )
+
+
 def show_labels(labels: Any) -> str:
     shown = ", ".join(map(repr, _hashable(labels[:LABELS_SHOWN])))
     return f"[{shown}, ... {len(labels)} in all]" if len(labels) > LABELS_SHOWN else f"[{shown}]"

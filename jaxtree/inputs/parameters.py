@@ -163,17 +163,5 @@ def read_class_weights(class_weight: Mapping[Any, Any], classes: np.ndarray) -> 
     return np.array([*class_weight.values(), 1.0], np.float64)[places]
 
 
-def one_cost_matrix(costs: Costs | None, classes: np.ndarray) -> np.ndarray | None:
-    if costs is None:
-        return None
-    if costs.is_per_row or costs.shape:
-        held = "differ by row" if costs.is_per_row else f"hold scenarios of shape {costs.shape}"
-        raise ValueError(
-            f"A model takes one scenario of costs, but these {held}. Pass many scenarios to "
-            "sweep_costs, and costs by row to predict."
-        )
-    return costs.matrices(classes)
-
-
 def _is_number(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)

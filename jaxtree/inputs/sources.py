@@ -1,8 +1,9 @@
 """Whatever is passed as X, opened as named columns that can be read in batches."""
 
+import copy
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -12,6 +13,7 @@ import pyarrow as pa
 from jax import Array
 from scipy import sparse
 
+from jaxtree.inputs.labels import show_labels
 from jaxtree.inputs.memory import require_memory
 from jaxtree.inputs.tables import row_blocks
 
@@ -41,6 +43,29 @@ class Source:
     def batches(self, wanted: list[int]) -> Iterator[list[Any]]:
         yield [self.column(index) for index in wanted]
 
+    def place_of(self, name: object, asker: str, names: Sequence[str] = ()) -> int:
+        """`names` stand in where the columns have none."""
+        own = list(map(str, self.labels or ()))
+        if str(name) not in own and not self.is_named and len(names) == self.shape[1]:
+            own = list(names)
+        if str(name) not in own:
+            found = f"X's are {show_labels(own)}" if own else "X's columns have no names"
+            raise ValueError(f"{asker} the column {name!r}, but {found}.")
+        return own.index(str(name))
+
+    def named_column(self, name: object, asker: str, names: Sequence[str] = ()) -> Any:
+        return self.column(self.place_of(name, asker, names))
+
+    def without(self, index: int) -> "Source":
+        """Of a frame or a file."""
+        rest, kept = copy.copy(self), np.delete(np.arange(self.shape[1]), index).tolist()
+        rest.shape, rest.labels = (self.shape[0], len(kept)), [(self.labels or [])[i] for i in kept]
+        rest.matrix, rest._data = None, [self._held(i) for i in kept]
+        return rest
+
+    def _held(self, index: int) -> Any:
+        return self.column(index)
+
 
 class ParquetSource(Source):
     """A file that is never read whole."""
@@ -64,23 +89,30 @@ class ParquetSource(Source):
                 f"The target {target!r} is not among the file's columns {stored.names}."
             )
         labels = [name for name in stored.names if name != target and name not in index]
-        super().__init__((self._file.metadata.num_rows, len(labels)), labels, None)
-        self._names = labels
+        super().__init__((self._file.metadata.num_rows, len(labels)), labels, labels)
 
     def read(self, name: str) -> pa.ChunkedArray:
         return self._file.read([name]).column(0)
 
+    def column(self, index: int) -> pa.ChunkedArray:
+        return self.read(self._data[index])
+
+    def _held(self, index: int) -> str:
+        return self._data[index]
+
     def batches(self, wanted: list[int]) -> Iterator[list[Any]]:
-        names = [self._names[index] for index in wanted]
+        names = [self._data[index] for index in wanted]
         for batch in self._file.iter_batches(
             max(1, PARQUET_BATCH_CELLS // len(names)), columns=names
         ):
             yield [batch.column(name) for name in names]
 
 
-def open_source(X: Any, target: str | None = None) -> Source:
-    """`target` names a column of a Parquet file that is not a feature."""
+def open_source(X: Any, target: str | None = None, time: str | None = None) -> Source:
+    """Two columns are no features: a Parquet file's `target`, and any table's `time`."""
     source = _open(X, target)
+    if time is not None:
+        source = source.without(source.place_of(time, "time names"))
     for size, what in zip(source.shape, ("sample(s)", "feature(s)"), strict=True):
         if size == 0:
             raise ValueError(

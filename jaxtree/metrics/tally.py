@@ -6,6 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax import Array
 
 from jaxtree.inputs.labels import encode_labels, find_labels, read_vector, show_labels
@@ -74,6 +75,26 @@ def encode_together(labels: Mapping[str, Any], location: Location) -> tuple[np.n
         recode(find_labels(own, classes).astype(code_type), location.put(codes))
         for own, codes in encoded.values()
     ]
+
+
+def encode_with_actions(
+    labels: Mapping[str, Any], actions: tuple[Any, ...]
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """`encode_together` on the host. All but the first vector may hold actions, coded last."""
+    (first, actual), *answers = labels.items()
+    if not actions:
+        return encode_together(labels, Location())
+    stand_in, plain, taken = encode_labels(actual, first)[0][0], {first: actual}, []
+    for name, own in answers:
+        codes, distinct = pd.factorize(np.asarray(read_vector(own, name)), use_na_sentinel=False)
+        action = find_labels(distinct, actions)
+        plain[name] = pd.Index(
+            np.where(action < 0, distinct.astype(object), stand_in).tolist()
+        ).to_numpy()[codes]
+        taken.append(action[codes])
+    classes, (actual, *coded) = encode_together(plain, Location())
+    pairs = zip(coded, taken, strict=True)
+    return classes, [actual, *(np.where(act < 0, own, len(classes) + act) for own, act in pairs)]
 
 
 def unite_classes(named: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The K + 1 trees of a search as one batch, with what each fold's rows add up to in their nodes."""
 
-from collections.abc import Callable, Generator
+import itertools
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ import jax
 import numpy as np
 
 from jaxtree.core.growth.plan import Plan
-from jaxtree.core.tree import Tree
+from jaxtree.core.growth.problem import Rules
+from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
 from jaxtree.engine.growing import grow
 from jaxtree.engine.held_out import tally_in_nodes
 from jaxtree.engine.layout import Batch, plan_layout
@@ -33,6 +35,13 @@ class FoldTree(NamedTuple):
         tree = self.tree.replace(level_set=level_set[:, :0].copy())
         return self._replace(tree=tree, sets=(nodes, level_set[nodes]))
 
+    def cut_back(self, is_kept: np.ndarray) -> "FoldTree":
+        """With only some of its splits."""
+        tree = keep_splits(self.routable(), is_kept)
+        tallies = {side: own[tree.is_used] for side, own in self.tallies.items()}
+        last_codes = self.last_codes[tree.is_used]
+        return FoldTree(self.number, without_unused_slots(tree), last_codes, tallies).slimmed()
+
     def routable(self) -> Tree:
         """The tree with its sets of levels, which `tree` lacks once it is slimmed."""
         if self.sets is None:
@@ -52,14 +61,16 @@ def grow_folds(
     advance: Callable[[float], object],
     keep: bool,
     wanted: range,
+    rule_sets: Sequence[Rules] = (),
 ) -> Generator[PrunedFold, None, None]:
     """The `wanted` folds' trees, with collapse alphas, grown as they are asked for.
 
-    `keep` says that the caller will hold them all, so that there must be memory for that.
+    `keep` says that the caller will hold them all, so that there must be memory for that. Given
+    `rule_sets`, the same folds are grown under each in turn, in one batch.
     """
     coded, recipe, folds = search.coded, search.recipe, search.folds
 
-    def row_counts(numbers: range, member: int) -> AnyArray:
+    def row_counts(numbers: list[int], member: int) -> AnyArray:
         number = numbers[member]
         return coded.placement.is_row if number < 0 else folds.row_counts(number, "train")
 
@@ -71,7 +82,9 @@ def grow_folds(
         found = tally_in_nodes(coded, plan, trees, last_codes, counts)
         return [own if recipe.classes is None else own[:, : len(recipe.classes)] for own in found]
 
-    def finish(plan: Plan, numbers: range, members: range, trees: list[Tree]) -> list[PrunedFold]:
+    def finish(
+        plan: Plan, numbers: list[int], members: range, trees: list[Tree]
+    ) -> list[PrunedFold]:
         valued, cuts = in_data_units(coded, recipe, trees), coded.book.last_codes_left(trees)
         grown = [FoldTree(numbers[members[i]], own, cuts[i], {}) for i, own in enumerate(valued)]
         if of_folds := [fold for fold in grown if fold.number >= 0]:
@@ -92,8 +105,11 @@ def grow_folds(
         return [(fold.slimmed(), pruner.collapse_alphas(fold.tree)) for fold in grown]
 
     # Beside folds that repeat rows, the tree of all rows would be weighted, and round differently.
-    for numbers in [wanted[:1], wanted[1:]] if folds.has_repeats and wanted[0] < 0 else [wanted]:
-        rules, has_repeats = [recipe.rules] * len(numbers), folds.has_repeats and numbers[0] >= 0
+    members = [(rules, number) for rules in rule_sets or [recipe.rules] for number in wanted]
+    for has_repeats, run in itertools.groupby(
+        members, lambda own: folds.has_repeats and own[1] >= 0
+    ):
+        rules, numbers = map(list, zip(*run, strict=True))
         batch = Batch(rules, partial(row_counts, numbers), has_repeats)
         layout = plan_layout(coded, recipe.method, batch)
         then = partial(finish, layout.stages[0], numbers)

@@ -18,6 +18,7 @@ from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.ordering import Values, ordered_bits
 from jaxtree.kernels.programs import program
 from jaxtree.search.fold_numbers import number_folds
+from jaxtree.search.periods import Split, read_times, splits_in_time
 
 DEFAULT_FOLD_COUNT = 10
 CV = [
@@ -35,17 +36,27 @@ SIDES: tuple[Side, ...] = ("test", "train")
 
 
 class Folds:
-    def __init__(self, cv: Any, X: Any, groups: Any, dataset: Dataset) -> None:
+    def __init__(self, cv: Any, X: Any, groups: Any, dataset: Dataset, time: Any = None) -> None:
         classes, y, weights, placement = dataset[1:5]
-        self._placement, self._splits, row_count = placement, [], placement.row_count
+        self._placement, row_count = placement, placement.row_count
+        self._splits: list[Split] = []
         own_count = placement.shares[-1].stop
         if groups is not None:
             groups = np.asarray(read_vector(groups, "groups"))
             check_length(groups, "groups", own_count)
         is_counted = cv is None or isinstance(cv, Integral)
-        if placement.is_shared and not (is_counted and groups is None):
-            raise ValueError("Across processes, cv must be None or an integer, without groups.")
-        if is_counted and groups is not None:
+        if placement.is_shared and not (is_counted and groups is None and time is None):
+            raise ValueError(
+                "Across processes, cv must be None or an integer, without groups or time."
+            )
+        if time is not None:
+            if groups is not None or not is_counted:
+                raise ValueError("With time, cv must be None or a number of folds, without groups.")
+            times = read_times(time, X)
+            check_length(times, "time", own_count)
+            self._splits = splits_in_time(times, cv)
+            self.count = len(self._splits)
+        elif is_counted and groups is not None:
             rows = np.arange(own_count) if weights is None else np.flatnonzero(np.asarray(weights))
             numbers = np.full(own_count, -1)
             labels = None if classes is None else np.asarray(y)[rows]
@@ -66,8 +77,8 @@ class Folds:
             splitter = check_cv(cv, y, classifier=classes is not None)
             table = X if hasattr(X, "shape") else np.empty((own_count, 0))
             self._splits = [
-                tuple(_row_numbers(rows, own_count) for rows in split)
-                for split in splitter.split(table, y, groups)
+                (_row_numbers(train, own_count), _row_numbers(test, own_count))
+                for train, test in splitter.split(table, y, groups)
             ]
             self.count = len(self._splits)
             if not self._splits:

@@ -1,5 +1,6 @@
 """A fold tree's leaves at every alpha of a grid, and sums over them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
@@ -28,12 +29,30 @@ class GridLeaves(NamedTuple):
     table: np.ndarray
     grid_size: int
 
-    def values(self, entries: slice = slice(None)) -> np.ndarray:
+    def values(self, entries: slice | np.ndarray = slice(None)) -> np.ndarray:
         return self.table[self.row[entries]]
 
     def only(self, is_kept: np.ndarray) -> "GridLeaves":
         node, start, stop, row = (array[is_kept] for array in self[:4])
         return GridLeaves(node, start, stop, row, self.table, self.grid_size)
+
+    def climb(
+        self, parent: np.ndarray, leaves: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Pairs of a place in `leaves` and an entry that predicts that row at some alphas.
+
+        Each row climbs from entry to entry, as its prediction changes along the grid.
+        """
+        next_entry, owner = np.full(len(parent), -1), np.append(self.node, -1)
+        next_entry[self.node[::-1]] = np.arange(len(self.node))[::-1]
+        rows, node, entry = np.arange(len(leaves)), leaves, next_entry[leaves]
+        while len(node):
+            if (here := entry >= 0).any():
+                yield rows[here], entry[here]
+            stays = here & (owner[entry + 1] == node)
+            node = np.where(stays, node, parent[node])
+            entry = np.where(stays, entry + 1, next_entry[node])
+            rows, node, entry = (array[node >= 0] for array in (rows, node, entry))
 
     def sums(self, amounts: np.ndarray) -> np.ndarray:
         """[entries, channels] -> [grid, channels]."""

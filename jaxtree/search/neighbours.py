@@ -14,6 +14,7 @@ from jaxtree.engine.placement import Placement
 from jaxtree.engine.progress import progress_bar
 from jaxtree.estimators.fitted import FittedColumns
 from jaxtree.estimators.neighbours import KNeighborsClassifier, vote
+from jaxtree.inputs.cost_columns import model_costs
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.parameters import SEQUENCE, check_parameter, integer, one_of
 from jaxtree.inputs.tables import ArrayTable
@@ -49,6 +50,7 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
         scorers = read_scorers(self.scoring, default, classes, self.costs and self.costs.pos_label)
         with jax.enable_x64(True):
             table = ArrayTable(whole.schema_, whole.training_rows_)
+            by_row = model_costs(self.costs, X, whole.schema_.names, classes, labels).by_row
             dataset = Dataset(table, classes, labels, None, Placement(None, table))
             folds = Folds(self.cv, X, groups, dataset)
             sides = SIDES[: 1 + bool(self.return_train_score)]
@@ -61,7 +63,10 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
                 for fold in range(folds.count):
                     test, train = (folds.row_numbers(fold, side) for side in SIDES)
                     for side, rows in zip(sides, (test, train), strict=False):
-                        for name, found in _score_fold(whole, train, rows, grid, scorers).items():
+                        costs = whole.cost_matrix_ if by_row is None else by_row[rows]
+                        for name, found in _score_fold(
+                            whole, train, rows, grid, scorers, costs
+                        ).items():
                             scores[side, name][:, fold] = found
                     bar.update()
         name = next(iter(scorers))
@@ -71,9 +76,9 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
             )
         index = int(choose(scores["test", name], grid, self.selection))
         best = whole.set_params(n_neighbors=int(grid[index]))
-        return SearchResults(cv_results("n_neighbors", grid, scores), name, index, best).give_to(
-            self
-        )
+        return SearchResults(
+            cv_results([{"n_neighbors": k} for k in grid.tolist()], scores), name, index, best
+        ).give_to(self)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -84,7 +89,7 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
         return self._best().predict_proba(X)
 
     def predict(self, X: Any, **decision: Any) -> Any:
-        """Takes `threshold`, `pos_label` and `costs`, as `DecisionTreeClassifier.predict` does."""
+        """Takes the keyword arguments that `DecisionTreeClassifier.predict` does."""
         return self._best().predict(X, **decision)
 
     def plot(self, ax: Any = None) -> Any:
@@ -121,6 +126,7 @@ def _score_fold(
     rows: np.ndarray,
     grid: np.ndarray,
     scorers: dict[str, Scorer],
+    costs: np.ndarray | None,
 ) -> dict[str, np.ndarray]:
     model, classes = whole._on_rows(train), whole.classes_
     queries, actual = whole.training_rows_[rows], whole.training_labels_[rows]
@@ -133,7 +139,7 @@ def _score_fold(
         probabilities = vote(labels[:, :k], distances[:, :k], whole.weights, len(classes))
         for name, scorer in scorers.items():
             if isinstance(scorer, Summed):
-                sums = scorer.amounts(probabilities, tally, whole.cost_matrix_).sum(axis=0)
+                sums = scorer.amounts(probabilities, tally, costs).sum(axis=0)
                 scores[name][index] = scorer.finish(sums, tally.sum(axis=0))
             else:
                 scores[name][index] = bind_scorer(scorer, queries, classes[actual], None)(model)

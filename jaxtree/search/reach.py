@@ -49,7 +49,7 @@ def grow_as_needed(
         with closing(grow_folds(own, pruner, sides, advance, keep, wanted)) as rest:
             return evaluate(own, itertools.chain(given, rest))
 
-    if not _may_stop_early(search, pruner):
+    if not may_stop_early(search, pruner):
         return attempt(search, [])[0]
     ahead = everyone[:2] if placement.row_count > placement.tuning.most_unpiloted_rows else everyone
     keeps_all, least_risk = keep or ahead is everyone, np.inf
@@ -71,7 +71,7 @@ def has_turned(scores: np.ndarray) -> bool:
         return bool((losses.mean(axis=-1) > standard_errors(losses)).all())
 
 
-def _may_stop_early(search: Search, pruner: Pruner) -> bool:
+def may_stop_early(search: Search, pruner: Pruner) -> bool:
     rules, method = search.recipe.rules, search.recipe.method
     # In these two cases a node's impurity does not bound its cost.
     is_unbounded = pruner.on_errors and (rules.monotonic_cst is not None or rules.costs is not None)
@@ -91,8 +91,11 @@ def _risk_at_turn(
     """The impurity risk below which no node matters to the first fold's curves; or 0."""
     if not has_alphas:
         trees = [(fold, pruner.collapse_alphas(fold.tree)) for fold, _ in trees]
-    scorers = {("test", "choice"): next(iter(search.scorers.values()))}
-    found = cross_validate(search, pruner, trees[0][1], trees[1:], scorers, matrices)  # type: ignore[arg-type]
+    chooser: tuple[Side, str] = "test", "choice"
+    scorers = {chooser: next(iter(search.scorers.values()))}
+    found = cross_validate(
+        search._replace(probe=None), pruner, trees[0][1], trees[1:], scorers, matrices
+    )
     held_out_rows = search.coded.placement.row_count / search.folds.count
     alpha = _alpha_at_turn(found, max(LEAST_RISE, LEAST_NOISES / np.sqrt(held_out_rows)))
     return alpha and alpha * (1 - 1e-9) / pruner.risk_over_impurity()

@@ -1,5 +1,6 @@
 """From the folds' scores to a choice, and to `cv_results_`."""
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,14 +37,23 @@ def choose(scores: np.ndarray, simplicity: np.ndarray, selection: str) -> np.nda
     return chosen
 
 
+def parameter_columns(candidates: list[dict[str, Any]]) -> dict[str, np.ndarray]:
+    """As in `GridSearchCV`: masked where a candidate lacks the parameter."""
+    columns: dict[str, np.ndarray] = {}
+    for name in sorted(set().union(*candidates)):
+        given = [own[name] for own in candidates if name in own]
+        is_number = all(isinstance(value, Real) for value in given)
+        values = np.array(given) if is_number else np.fromiter(given, object)
+        columns[f"param_{name}"] = column = np.ma.masked_all(len(candidates), values.dtype)
+        column[[name in own for own in candidates]] = values
+    return columns
+
+
 def cv_results(
-    parameter: str, values: np.ndarray, scores: dict[tuple[Side, str], np.ndarray]
+    candidates: list[dict[str, Any]], scores: dict[tuple[Side, str], np.ndarray]
 ) -> dict[str, Any]:
     """`scores` holds [candidates, folds] by ("test" or "train", the scorer's name)."""
-    results: dict[str, Any] = {
-        f"param_{parameter}": np.ma.MaskedArray(values, mask=False),
-        "params": [{parameter: value} for value in values.tolist()],
-    }
+    results: dict[str, Any] = parameter_columns(candidates) | {"params": candidates}
     for (side, name), table in scores.items():
         key, means = f"{side}_{name}", table.mean(axis=1)
         results |= {f"split{fold}_{key}": column for fold, column in enumerate(table.T)}

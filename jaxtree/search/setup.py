@@ -19,6 +19,7 @@ from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegress
 from jaxtree.search.folds import Folds, Side
 from jaxtree.search.grid import read_grid
 from jaxtree.search.model_scores import ModelScorer, bind_scorer
+from jaxtree.search.probe import Probe
 from jaxtree.search.scoring import Scorer, default_scorer, read_scorers
 
 
@@ -31,6 +32,7 @@ class Search(NamedTuple):
     folds: Folds
     grid: np.ndarray | None
     scorers: dict[str, Scorer]  # the first one chooses
+    probe: Probe | None = None  # rows whose held-out errors are wanted
 
     @property
     def least_risk(self) -> float:
@@ -45,13 +47,15 @@ class Search(NamedTuple):
         return unpruned(self.dataset, self.recipe, self.coded, tree)
 
 
-def set_up_search(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Search:
+def set_up_search(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> Search:
     grid, costs = read_grid(model.ccp_alphas), getattr(model, "costs", None)
-    dataset, recipe = read_training(model, X, y, sample_weight)
+    dataset, recipe = read_training(
+        model, X, y, sample_weight, time if isinstance(time, str) else None
+    )
     classes, pruner = dataset.classes, Pruner.of(model, None)
     default = default_scorer(classes is not None, costs is not None, pruner.on_errors)
     scorers = read_scorers(model.scoring, default, classes, costs and costs.pos_label)
-    folds = Folds(model.cv, X, groups, dataset)
+    folds = Folds(model.cv, X, groups, dataset, time)
     coded = code_dataset(dataset, recipe.max_bins)
     search = Search(model, X, dataset, recipe, coded, folds, grid, scorers)
     return search if grid is None else search.down_to(pruner.least_risk(grid.min()))

@@ -1,15 +1,18 @@
 """Choosing `ccp_alpha` by cross-validation, from one tree for each fold and one for all rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import numpy as np
 
 from jaxtree import plots
+from jaxtree.core.criteria import REGRESSION_CRITERIA
+from jaxtree.engine.processes import gather
 from jaxtree.engine.progress import progress_bar
+from jaxtree.estimators.deciding import answers
 from jaxtree.estimators.fitted import FittedClassifier, FittedRegressor, FittedTree
+from jaxtree.estimators.intervals import Intervals, bounds, intervals_of
 from jaxtree.estimators.parameters import (
     ClassifierParameters,
     GrowthParameters,
@@ -17,13 +20,14 @@ from jaxtree.estimators.parameters import (
 )
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.inputs.parameters import TREE_PARAMETERS, cores_of, number, one_of
-from jaxtree.search.fold_trees import FoldTree, PrunedFold
-from jaxtree.search.folds import CV, SIDES
+from jaxtree.metrics.precision import in_64_bits
+from jaxtree.search.candidates import choose_among, validate_all
+from jaxtree.search.folds import CV
 from jaxtree.search.model_scores import score_as_searched
-from jaxtree.search.reach import grow_as_needed, has_turned
-from jaxtree.search.results import SearchResults, choose, cv_results
-from jaxtree.search.setup import Search, fitted_model, set_up_search
-from jaxtree.search.validation import Validation, cross_validate
+from jaxtree.search.param_grid import cut_back, families_of, read_combinations
+from jaxtree.search.probe import Probe
+from jaxtree.search.results import SearchResults
+from jaxtree.search.setup import fitted_model, set_up_search
 
 
 @dataclass(repr=False, eq=False)
@@ -32,6 +36,11 @@ class TreeSearch(FittedTree, GrowthParameters):
     cv: Any = None
     scoring: Any = None
     selection: str = "best"
+    _: KW_ONLY
+    param_grid: Any = None
+
+    if TYPE_CHECKING:
+        intervals_: Intervals | None = field(init=False)
 
     _allowed = TREE_PARAMETERS | {
         "cv": CV,
@@ -39,40 +48,50 @@ class TreeSearch(FittedTree, GrowthParameters):
         "shrinkage": [number(), one_of("auto")],
     }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Score every alpha on every fold, and keep the tree of all rows pruned at the best one."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, time: Any = None
+    ) -> Self:
+        """Score every candidate on every fold, and keep the best one's tree of all rows.
+
+        Args:
+            X: A data frame, an array, or the path of a Parquet file.
+            y: The target, or with a file the name of its column.
+            sample_weight: A weight for each row, in the fit and in the scores.
+            groups: A group for each row. Folds then keep groups whole.
+            time: A time for each row, or the name of a column, which is then no feature. Each of
+                `cv` folds, 5 by default, is tested on the period after its training rows.
+        """
+        self._check_parameters()
+        combinations = read_combinations(self)
         with jax.enable_x64(True), cores_of(self):
-            search = set_up_search(self, X, y, sample_weight, groups)
-            matrix, count = search.recipe.cost_matrix, search.folds.count + 1
-            pruner = Pruner.of(self, matrix)
-            scorers = {(side, name): own for name, own in search.scorers.items() for side in SIDES}
-            name = next(iter(search.scorers))
-
-            def validate(
-                search: Search, trees: Iterator[PrunedFold]
-            ) -> tuple[tuple[FoldTree, np.ndarray, Validation], bool]:
-                full, alphas = next(trees)
-                found = cross_validate(search, pruner, alphas, trees, scorers, [matrix])
-                return (full, alphas, found), has_turned(found.scores["test", name])
-
+            search = set_up_search(combinations[0].model, X, y, sample_weight, groups, time)
+            if search.recipe.classes is None:
+                search = search._replace(probe=Probe.of(search.dataset, search.coded))
+            families, pruner = (
+                families_of(search, combinations),
+                Pruner.of(self, search.recipe.cost_matrix),
+            )
+            count = len(families) * (search.folds.count + 1)
             with progress_bar(f"Growing {count} trees", count) as bar:
-                full, alphas, found = grow_as_needed(
-                    search,
-                    pruner,
-                    SIDES,
-                    bar.update,
-                    keep=self.shrinkage == "auto",
-                    scenarios=[(pruner, [matrix])],
-                    evaluate=validate,
+                results, index, own, step = choose_among(validate_all(families, pruner, bar.update))
+            full, alphas = cut_back(own.family_tree, own.rules, pruner)
+            pruned = pruner.pruned(
+                own.search.fitted(full.routable()), float(own.found.grid[step]), alphas
+            )
+            if probe := search.probe:
+                members, errors = own.found.errors.at(own.found.places[step])
+                found = (
+                    probe.leaves(pruned.tree, search.coded, members),
+                    errors,
+                    probe.weights[members],
                 )
-        scores = {key: by_scenario[0] for key, by_scenario in found.scores.items()}
-        index = int(choose(scores["test", name], found.grid, self.selection))
-        results = cv_results("ccp_alpha", found.grid, scores) | {"n_leaves": found.leaf_counts}
-        if self.shrinkage == "auto":
-            results["shrinkage"] = found.strengths
-        pruned = pruner.pruned(search.fitted(full.routable()), float(found.grid[index]), alphas)
-        best = fitted_model(self, pruned, float(found.strengths[index]))
-        return SearchResults(results, name, index, best).give_to(self)
+                everyone = zip(*gather(search.coded.placement.mesh, found), strict=True)
+                leaves, errors, weights = map(np.concatenate, everyone)
+                self.intervals_ = (
+                    intervals_of(pruned.tree, leaves, errors, weights) if len(errors) else None
+                )
+        best = fitted_model(own.search.model, pruned, float(own.found.strengths[step]))
+        return SearchResults(results, next(iter(search.scorers)), index, best).give_to(self)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the cross-validation curve."""
@@ -101,6 +120,7 @@ class DecisionTreeClassifierCV(TreeSearch, FittedClassifier, ClassifierParameter
         cost given `costs`, accuracy under `prune_criterion="error"`, and otherwise minus the
         Brier score.
     selection: "best", or "one_se" for the smallest tree within a standard error of the best.
+    param_grid: other parameters to cross with the alphas, as in `GridSearchCV`.
     shrinkage: a number, or "auto" to fit it for each alpha.
 
     It has `GridSearchCV`'s fitted attributes, and predicts, plots and exports as its best tree.
@@ -113,3 +133,22 @@ class DecisionTreeRegressorCV(TreeSearch, FittedRegressor, RegressorParameters):
 
     `DecisionTreeClassifierCV` describes the parameters.
     """
+
+    @in_64_bits
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
+        """[rows, 2]: bounds that hold a share `coverage` of new targets, over all rows.
+
+        They come from the folds' held-out errors, and are wider in leaves where those are larger.
+
+        Args:
+            X: The rows.
+            coverage: The share, between 0 and 1.
+        """
+        predicted, criterion = self.node_predictions(), self.best_estimator_.criterion
+        if (intervals := getattr(self, "intervals_", None)) is None:
+            raise ValueError(
+                "This model holds no held-out errors, as if jaxtree 0.1.0 fitted it. Fit it again."
+            )
+        half_widths = intervals.calibration.half_widths(intervals.spread, coverage)
+        table = bounds(predicted, half_widths, REGRESSION_CRITERIA[criterion].is_rate)
+        return answers(table, self.apply(X))

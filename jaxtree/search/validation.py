@@ -1,17 +1,18 @@
 """Cross-validation of a grid of alphas, for one way of pruning and any number of scenarios."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxtree.engine.held_out import counted_rows
-from jaxtree.engine.processes import gather
 from jaxtree.estimators.pruner import Pruner
-from jaxtree.search.fold_trees import FoldTree, PrunedFold
+from jaxtree.search.fold_trees import PrunedFold
 from jaxtree.search.grid import default_grid
 from jaxtree.search.grid_leaves import GridLeaves, grid_leaves, shrunk_leaves
 from jaxtree.search.model_scores import ModelScorer
+from jaxtree.search.probe import HeldOutErrors
+from jaxtree.search.row_scores import held_out_errors, mean_row_loss, score_by_own_costs
 from jaxtree.search.scoring import COST, RowLoss, Scorer, Summed
 from jaxtree.search.setup import Search, Side, bound_scorer, fitted_model
 from jaxtree.search.shrinkage import fit_strengths
@@ -27,6 +28,8 @@ class Validation(NamedTuple):
     strengths: np.ndarray  # of shrinkage, at each alpha
     leaf_counts: np.ndarray  # of the tree of all rows
     scores: dict[tuple[Side, str], np.ndarray]  # [scenarios, grid, folds], by side and scorer
+    errors: HeldOutErrors  # of the search's probe, if it has one
+    places: np.ndarray  # of each alpha, in the grid of `errors`
 
 
 def cross_validate(
@@ -41,7 +44,10 @@ def cross_validate(
     # The default grid ends where every tree is a root, which only the last fold settles.
     if (grid := search.grid) is None:
         grid = default_grid(pruner.path(full_alphas))
-        grid = grid[grid >= search.least_risk * pruner.risk_over_impurity()]
+        least = search.least_risk * pruner.risk_over_impurity()
+        # A shallow tree of a grid may lose nothing there, and must then stay a candidate.
+        is_whole = not ((full_alphas > 0) & (full_alphas <= least)).any()
+        grid = np.maximum(grid, least)[(grid >= least) | (is_whole & (grid == 0))]
     sorted_grid, place = np.unique(grid, return_inverse=True)
     bars, top = pruner.bar(sorted_grid), max(0.0, full_alphas[0])
     if search.model.shrinkage == "auto":
@@ -51,7 +57,7 @@ def cross_validate(
     else:
         strengths = np.full(len(bars), float(search.model.shrinkage))
 
-    def score_fold(pruned: PrunedFold) -> tuple[float, list[np.ndarray]]:
+    def score_fold(pruned: PrunedFold) -> tuple[float, list[np.ndarray], list[HeldOutErrors]]:
         fold, alphas = pruned
         leaves = shrunk_leaves(fold.tree, grid_leaves(fold.tree, alphas, bars), strengths)
 
@@ -68,23 +74,30 @@ def cross_validate(
             return [known[key] for key in keys]
 
         def score(side: Side, scorer: Scorer) -> np.ndarray:
+            if isinstance(scorer, Summed) and search.recipe.row_costs is not None:
+                return score_by_own_costs(search, scorer, fold, side, leaves)[None]
             if isinstance(scorer, Summed):
                 return _summed_scores(scorer, leaves, fold.tallies[side], matrices)
             if isinstance(scorer, RowLoss):
-                return _mean_row_loss(search, scorer, fold, side, leaves)[None]
+                return mean_row_loss(search, scorer, fold, side, leaves)[None]
             bound = bound_scorer(search, scorer, fold.number, side)
             return np.array([score_models(bound, matrix) for matrix in matrices])
 
-        return alphas[0], [score(side, scorer) for (side, _), scorer in scorers.items()]
+        errors = [held_out_errors(search, search.probe, fold, leaves)] if search.probe else []
+        return alphas[0], [score(side, scorer) for (side, _), scorer in scorers.items()], errors
 
-    tops, tables = zip(*map(score_fold, folds), strict=True)
+    tops, tables, errors = zip(*map(score_fold, folds), strict=True)
     if search.grid is None:
         grid[-1] = max(top, *tops) * ABOVE_THE_TOP
         if grid[-1] == 0:  # no tree has a step
             grid, place = grid[:1], place[:1]
     by_scorer = (np.stack(own, axis=-1)[:, place] for own in zip(*tables, strict=True))
     scores = dict(zip(scorers, by_scorer, strict=True))
-    return Validation(grid, strengths[place], pruner.leaf_counts(full_alphas, grid), scores)
+    counts, joined = (
+        pruner.leaf_counts(full_alphas, grid),
+        HeldOutErrors.joined([*itertools.chain(*errors)]),
+    )
+    return Validation(grid, strengths[place], counts, scores, joined, place)
 
 
 def _summed_scores(
@@ -102,29 +115,3 @@ def _summed_scores(
         return scorer.finish(leaves.sums(np.concatenate(amounts)), tally[0])
 
     return np.array([score(matrix) for matrix in matrices])
-
-
-def _mean_row_loss(
-    search: Search, scorer: RowLoss, fold: FoldTree, side: Side, leaves: GridLeaves
-) -> np.ndarray:
-    """Each row climbs from entry to entry, as its prediction changes along the grid."""
-    counts = search.folds.row_counts(fold.number, side)
-    node, y, weight = counted_rows(search.coded, fold.routable(), fold.last_codes, counts)
-    parent, total_weight, value = fold.tree.parent, weight.sum(), leaves.values()[:, 0]
-    next_entry = np.full(len(parent), -1)
-    next_entry[leaves.node[::-1]] = np.arange(len(leaves.node))[::-1]
-    amounts, entry = np.zeros(len(leaves.node)), next_entry[node]
-    owner = np.append(leaves.node, -1)
-    while len(node):
-        here = entry >= 0
-        with np.errstate(all="ignore"):  # a score that is not finite is never chosen
-            np.add.at(amounts, entry[here], weight[here] * scorer.loss(y[here], value[entry[here]]))
-        stays = here & (owner[entry + 1] == node)
-        node = np.where(stays, node, parent[node])
-        entry = np.where(stays, entry + 1, next_entry[node])
-        node, entry, y, weight = (array[node >= 0] for array in (node, entry, y, weight))
-    is_finite = np.isfinite(amounts)
-    own = leaves.sums(np.stack([np.where(is_finite, amounts, 0), ~is_finite], axis=1))
-    everyone = gather(search.coded.placement.mesh, (own, total_weight))
-    sums, total_weight = (np.sum(part, axis=0) for part in zip(*everyone, strict=True))
-    return np.where(sums[:, 1] > 0, np.nan, -sums[:, 0] / total_weight)

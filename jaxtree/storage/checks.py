@@ -5,6 +5,7 @@ from typing import Any, get_args
 import numpy as np
 
 from jaxtree.core.tree import NO_FEATURE, NO_NODE, Tree
+from jaxtree.estimators.intervals import POWERS, Calibration
 from jaxtree.inputs.columns import Kind
 from jaxtree.inputs.schema import Schema
 
@@ -75,6 +76,15 @@ def check_training_rows(rows: Any, labels: Any, schema: Schema, class_count: int
     check_array(labels, "training_labels", ("int8", "int32"), len(rows))
     require(len(rows) and np.isfinite(rows).all(), "the training rows are missing or not finite")
     require(0 <= labels.min() <= int(labels.max()) < class_count, "a row's class does not exist")
+
+
+def check_calibration(calibration: Calibration) -> None:
+    levels, multiples, mean_factors = calibration
+    check_array(levels, "levels", ("float64",), None)
+    check_array(multiples, "multiples", ("float64",), len(POWERS), len(levels))
+    check_array(mean_factors, "mean_factors", ("float64",), len(POWERS))
+    is_sound = all((np.isfinite(array) & (array >= 0)).all() for array in calibration)
+    require(len(levels) and is_sound, "its intervals hold a number that is negative or not finite")
 
 
 def check_tree(tree: Tree, schema: Schema, output_count: int) -> None:

@@ -8,17 +8,17 @@ import dataclasses
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from sklearn.base import is_classifier
 
 from jaxtree.core.tree import Tree
 from jaxtree.estimators.fitted import Fitted
+from jaxtree.estimators.intervals import Calibration, Intervals
 from jaxtree.estimators.neighbours import WEIGHTS, KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree.inputs.parameters import COSTS, N_JOBS, check_parameters
 from jaxtree.inputs.schema import Feature, Schema
 from jaxtree.search.neighbours import KNeighborsClassifierCV
-from jaxtree.search.results import SearchResults
+from jaxtree.search.results import SearchResults, parameter_columns
 from jaxtree.search.trees import DecisionTreeClassifierCV, DecisionTreeRegressorCV
 from jaxtree.storage import checks
 from jaxtree.storage.parameters import SPLITTERS, NotSaved
@@ -119,11 +119,15 @@ def _schema(parts: Parts) -> Schema:
 
 
 def _search_parts(search: Any) -> Parts:
+    intervals = getattr(search, "intervals_", None)
     return {
-        "cv_results": search.cv_results_,
+        "cv_results": {
+            key: own for key, own in search.cv_results_.items() if not key.startswith("param_")
+        },
         "scorer_name": search.scorer_name_,
         "best_index": search.best_index_,
         "best_estimator": take_apart(search.best_estimator_),
+        "intervals": intervals and {"spread": intervals.spread, **intervals.calibration._asdict()},
     }
 
 
@@ -131,11 +135,16 @@ def _with_search(search: Any, parts: Parts) -> Any:
     expected = BEST_ESTIMATORS[type(search)].__name__
     checks.require(parts["best_estimator"]["estimator"] == expected, f"it lacks a {expected}")
     best = put_together(parts["best_estimator"])
-    results = {
-        key: np.ma.MaskedArray(column, mask=False) if key.startswith("param_") else column
-        for key, column in parts["cv_results"].items()
-    }
+    results = parts["cv_results"]
     for key, column in results.items():
         if key != "params":
             checks.check_array(column, key, (), len(results["params"]))
+    columns = parameter_columns(results["params"])
+    results = columns | results | columns  # first, and in place of those that version 1 holds
+    if (stored := parts.get("intervals")) is not None:
+        checks.check_array(stored["spread"], "spread", ("float64",), len(best.tree_.parent))
+        checks.require((stored["spread"] > 0).all(), "a spread is not above zero")
+        calibration = Calibration._make(stored[name] for name in Calibration._fields)
+        checks.check_calibration(calibration)
+        search.intervals_ = Intervals(stored["spread"], calibration)
     return SearchResults(results, parts["scorer_name"], parts["best_index"], best).give_to(search)

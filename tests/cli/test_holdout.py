@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from jaxtree.cli import holdout
+from jaxtree.search.periods import splits_in_time
 
 RANDOM = np.random.default_rng(0)
 
@@ -26,8 +27,7 @@ def test_every_tested_row_is_later_than_every_row_it_was_trained_on(times):
     held = holdout.by_time(times, "day")
     assert times[held.train].max() < times[held.test].min()
     assert sorted([*held.train, *held.test]) == list(range(len(times)))
-    assert held.cv
-    for train, test in held.cv:
+    for train, test in splits_in_time(held.time, None):
         assert times[held.train[train]].max() < times[held.train[test]].min()
 
 

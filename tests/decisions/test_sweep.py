@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.model_selection import cross_val_predict
 
 import jaxtree as jt
 from tests.reference import assert_same_tree
@@ -62,3 +63,26 @@ def test_thresholds_baselines_and_savings():
 def test_what_cannot_be_swept_is_refused(options, costs, message):
     with pytest.raises(ValueError, match=message):
         jt.sweep_costs(jt.DecisionTreeClassifierCV(**options), *numeric_table(0), costs)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"prune_criterion": "impurity", "ccp_alphas": [0.01, 0, 0.003], "shrinkage": 9}]
+)
+def test_regret_is_what_each_scenarios_fold_trees_cost_under_every_other(options):
+    X, y = numeric_table(0)
+    costs = jt.Costs.binary(fn=[0.2, 1, 3, 30], fp=1)
+    sweep = jt.sweep_costs(jt.DecisionTreeClassifierCV(cv=3, **options), X, y, costs)
+    paid = [
+        jt.metrics.error_cost(y, cross_val_predict(sweep.estimator(index), X, y, cv=3), costs)
+        for index in range(4)
+    ]
+    expected = (paid - np.min(paid, axis=0)) / len(y)
+    np.testing.assert_allclose(sweep.regret(), expected, atol=1e-12)
+    assert sweep.safest() == expected.max(axis=1).argmin() > 0
+
+
+def test_regret_has_a_limit():
+    search = jt.DecisionTreeClassifierCV([0.01], cv=2, prune_criterion="impurity")
+    sweep = jt.sweep_costs(search, *numeric_table(0), jt.Costs.binary(fn=np.arange(5001), fp=9))
+    with pytest.raises(ValueError, match="up to 5,000 scenarios"):
+        sweep.safest()

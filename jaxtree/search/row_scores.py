@@ -1,0 +1,73 @@
+"""Scores and errors that need each row, rather than the tally of its leaf."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxtree.engine.held_out import counted_rows
+from jaxtree.engine.processes import gather
+from jaxtree.search.fold_trees import FoldTree
+from jaxtree.search.folds import Side
+from jaxtree.search.grid_leaves import GridLeaves
+from jaxtree.search.probe import HeldOutErrors, Probe
+from jaxtree.search.scoring import RowLoss, Summed
+from jaxtree.search.setup import Search
+
+# From rows' numbers, predicted values, targets and weights: [rows, channels].
+Amounts = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+def mean_row_loss(
+    search: Search, scorer: RowLoss, fold: FoldTree, side: Side, leaves: GridLeaves
+) -> np.ndarray:
+    def amounts(_: np.ndarray, value: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):  # a score that is not finite is never chosen
+            loss = weight * scorer.loss(y, value[:, 0])
+        return np.stack([np.where(np.isfinite(loss), loss, 0), ~np.isfinite(loss)], axis=1)
+
+    sums, weight = _sums_over_rows(search, amounts, fold, side, leaves), fold.tallies[side][0, 0]
+    return np.where(sums[:, 1] > 0, np.nan, -sums[:, 0] / weight)
+
+
+def score_by_own_costs(
+    search: Search, scorer: Summed, fold: FoldTree, side: Side, leaves: GridLeaves
+) -> np.ndarray:
+    """Each row is a group of its own, and is decided by its own costs."""
+    costs, everyone = np.asarray(search.recipe.row_costs), fold.tallies[side][0]
+
+    def amounts(
+        rows: np.ndarray, value: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
+        tally = (y[:, None] == np.arange(len(everyone))) * weight[:, None]
+        return scorer.amounts(value, tally, costs[rows])
+
+    return scorer.finish(_sums_over_rows(search, amounts, fold, side, leaves), everyone)
+
+
+def held_out_errors(
+    search: Search, probe: Probe, fold: FoldTree, leaves: GridLeaves
+) -> HeldOutErrors:
+    counts = search.coded.placement.own_rows(search.folds.row_counts(fold.number, "test"))
+    members = np.flatnonzero(counts[probe.rows]).astype(np.int32)
+    found = []
+    for rows, entry in leaves.climb(
+        fold.tree.parent, probe.leaves(fold.routable(), search.coded, members)
+    ):
+        error = probe.y[members[rows]] - leaves.values(entry)[:, 0]
+        found.append(HeldOutErrors(members[rows], leaves.start[entry], leaves.stop[entry], error))
+    return HeldOutErrors.joined(found)
+
+
+def _sums_over_rows(
+    search: Search, amounts: Amounts, fold: FoldTree, side: Side, leaves: GridLeaves
+) -> np.ndarray:
+    """[grid, channels], over the rows of all processes."""
+    counts = search.folds.row_counts(fold.number, side)
+    numbers, node, y, weight = counted_rows(search.coded, fold.routable(), fold.last_codes, counts)
+    width = amounts(numbers[:0], leaves.values(numbers[:0]), y[:0], weight[:0]).shape[1]
+    by_entry = np.zeros((width, len(leaves.node)))
+    for rows, entry in leaves.climb(fold.tree.parent, node):
+        found = amounts(numbers[rows], leaves.values(entry), y[rows], weight[rows])
+        for sums, own in zip(by_entry, found.T, strict=True):
+            np.add.at(sums, entry, own)
+    return np.sum(gather(search.coded.placement.mesh, leaves.sums(by_entry.T)), axis=0)
