@@ -1,4 +1,4 @@
-"""Prediction intervals from held-out errors, wider where a leaf's errors are larger.
+"""Prediction intervals from held-out errors, wider where a leaf is noisier.
 
 This is split conformal prediction with scaled errors (Papadopoulos et al. 2008), on the errors of
 cross-validation. Each width is a multiple of a power of its leaf's spread. The power is the one
@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxtree.core.criteria import REGRESSION_CRITERIA
 from jaxtree.core.tree import Tree, splits_by_depth
 from jaxtree.inputs.parameters import check_parameter, fraction
 
 POWERS = np.linspace(0, 1, 5)
 PRIOR_ROWS = 20  # a node's spread is drawn towards its parent's, as if by so many rows
 MOST_LEVELS = 2000
-LEAST_SPREAD = 1e-3  # as a share of the mean error
+LEAST_SPREAD = 1e-3  # as a share of the root's
 
 
 class Calibration(NamedTuple):
@@ -25,7 +26,7 @@ class Calibration(NamedTuple):
 
     @classmethod
     def of(cls, errors: np.ndarray, spreads: np.ndarray, weights: np.ndarray) -> "Calibration":
-        """Each spread must have been found without its own row's error."""
+        """Each row's error and spread must come from trees that did not see it."""
         factors, count = spreads ** POWERS[:, None], len(errors)
         tail = 1 - np.geomspace(0.05, 1 / (count + 1), MOST_LEVELS // 10)
         even = np.linspace(0, 1, MOST_LEVELS + 1)[1:-1]
@@ -49,36 +50,26 @@ class Calibration(NamedTuple):
         return self.multiples[best, place] * spreads ** POWERS[best]
 
 
-class Intervals(NamedTuple):
-    spread: np.ndarray  # by node: its mean absolute error, over that of all rows
-    calibration: Calibration
-
-
-def intervals_of(
-    tree: Tree, leaves: np.ndarray, errors: np.ndarray, weights: np.ndarray
-) -> Intervals:
-    """From some rows' leaves in `tree`, and their errors in trees that did not see them."""
-    sizes, levels = relative_sizes(errors), splits_by_depth(tree)
-    count, total = (np.bincount(leaves, own, len(tree.parent)) for own in (None, sizes))
-    for nodes in reversed(levels):
-        for sums in (count, total):
-            sums[nodes] = sums[tree.children_left[nodes]] + sums[tree.children_right[nodes]]
-    # Without a row of size s, its nodes' spreads are `others - s * share`.
-    spread, others, share = np.ones(len(count)), np.ones(len(count)), np.zeros(len(count))
-    for nodes in levels:
+def spreads_of(tree: Tree, criterion: str) -> np.ndarray:
+    """Each node's standard deviation over the root's. A small node's own says little."""
+    # A Poisson deviance grows with the rate, where the variance grows with its square.
+    variance = tree.impurity * (tree.observed_value[:, 0] if _is_rate(criterion) else 1)
+    variance = variance / variance[0] if variance[0] > 0 else np.ones(len(variance))
+    for nodes in splits_by_depth(tree):
         for child in (tree.children_left[nodes], tree.children_right[nodes]):
-            rows = count[child] + PRIOR_ROWS
-            spread[child] = (total[child] + PRIOR_ROWS * spread[nodes]) / rows
-            others[child] = (total[child] + PRIOR_ROWS * others[nodes]) / (rows - 1)
-            share[child] = (1 + PRIOR_ROWS * share[nodes]) / (rows - 1)
-    unseen = np.maximum(others[leaves] - sizes * share[leaves], LEAST_SPREAD)
-    return Intervals(np.maximum(spread, LEAST_SPREAD), Calibration.of(errors, unseen, weights))
+            rows = tree.n_node_samples[child] - 1
+            variance[child] += (
+                (variance[nodes] - variance[child]) * PRIOR_ROWS / (rows + PRIOR_ROWS)
+            )
+    return np.maximum(np.sqrt(variance), LEAST_SPREAD)
 
 
-def relative_sizes(errors: np.ndarray) -> np.ndarray:
-    return abs(errors) / (abs(errors).mean() or 1)
-
-
-def bounds(predicted: np.ndarray, half_widths: np.ndarray, is_rate: bool) -> np.ndarray:
+def bounds(predicted: np.ndarray, half_widths: np.ndarray, criterion: str) -> np.ndarray:
     lowest = predicted - half_widths
-    return np.stack([lowest.clip(0) if is_rate else lowest, predicted + half_widths], axis=1)
+    return np.stack(
+        [lowest.clip(0) if _is_rate(criterion) else lowest, predicted + half_widths], axis=1
+    )
+
+
+def _is_rate(criterion: str) -> bool:
+    return REGRESSION_CRITERIA[criterion].is_rate

@@ -1,5 +1,6 @@
 """A sample of the rows whose held-out errors are kept, at every alpha, to calibrate intervals."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -47,16 +48,19 @@ class Probe(NamedTuple):
 class HeldOutErrors(NamedTuple):
     """Each entry holds for the alphas from `start` to before `stop`, in the sorted grid."""
 
-    member: np.ndarray  # the row's place in the sample
+    fold: np.ndarray
     start: np.ndarray
     stop: np.ndarray
     error: np.ndarray
+    spread: np.ndarray
+    weight: np.ndarray
 
     @classmethod
-    def joined(cls, parts: "list[HeldOutErrors]") -> "HeldOutErrors":
-        nothing = cls(*np.empty((3, 0), np.int32), np.empty(0))  # type: ignore[call-arg]
+    def joined(cls, parts: "Iterable[HeldOutErrors]") -> "HeldOutErrors":
+        nothing = [np.empty(0, np.int32)] * len(cls._fields)
         return cls._make(map(np.concatenate, zip(nothing, *parts, strict=True)))
 
-    def at(self, place: int) -> tuple[np.ndarray, np.ndarray]:
+    def at(self, place_by_fold: np.ndarray) -> "HeldOutErrors":
+        place = place_by_fold[self.fold]
         is_held = (self.start <= place) & (place < self.stop)
-        return self.member[is_held], self.error[is_held]
+        return HeldOutErrors(*(array[is_held] for array in self))

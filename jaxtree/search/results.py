@@ -9,6 +9,7 @@ from jaxtree.estimators.fitted import Fitted, FittedTree
 from jaxtree.search.folds import Side
 
 SCORE_TIE = 1e-11
+MOST_PARTS_LEFT_OUT = 10
 
 
 def standard_errors(scores: np.ndarray) -> np.ndarray:
@@ -35,6 +36,19 @@ def choose(scores: np.ndarray, simplicity: np.ndarray, selection: str) -> np.nda
         is_close = means >= best - SCORE_TIE * np.abs(best) - margin
         chosen = np.where(is_close, simplicity, -np.inf).argmax(axis=-1)
     return chosen
+
+
+def choices_without_each_fold(
+    scores: np.ndarray, simplicity: np.ndarray, selection: str
+) -> np.ndarray:
+    """From [candidates, folds]. A fold's errors are too small at a choice that it shared in."""
+    count = scores.shape[1]
+    parts = np.arange(count) % MOST_PARTS_LEFT_OUT
+    chosen = [
+        choose(scores[:, (parts != part) | (count == 1)], simplicity, selection)
+        for part in range(parts.max() + 1)
+    ]
+    return np.array(chosen)[parts]
 
 
 def parameter_columns(candidates: list[dict[str, Any]]) -> dict[str, np.ndarray]:

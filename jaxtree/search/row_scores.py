@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxtree.engine.held_out import counted_rows
 from jaxtree.engine.processes import gather
+from jaxtree.estimators.intervals import Calibration, spreads_of
 from jaxtree.search.fold_trees import FoldTree
 from jaxtree.search.folds import Side
 from jaxtree.search.grid_leaves import GridLeaves
@@ -48,14 +49,26 @@ def held_out_errors(
     search: Search, probe: Probe, fold: FoldTree, leaves: GridLeaves
 ) -> HeldOutErrors:
     counts = search.coded.placement.own_rows(search.folds.row_counts(fold.number, "test"))
-    members = np.flatnonzero(counts[probe.rows]).astype(np.int32)
-    found = []
-    for rows, entry in leaves.climb(
-        fold.tree.parent, probe.leaves(fold.routable(), search.coded, members)
-    ):
-        error = probe.y[members[rows]] - leaves.values(entry)[:, 0]
-        found.append(HeldOutErrors(members[rows], leaves.start[entry], leaves.stop[entry], error))
+    members = np.flatnonzero(counts[probe.rows])
+    nodes, found = probe.leaves(fold.routable(), search.coded, members), []
+    spreads = spreads_of(fold.tree, search.model.criterion)
+    for rows, entry in leaves.climb(fold.tree.parent, nodes):
+        own = HeldOutErrors(
+            fold=np.full(len(rows), fold.number, np.int32),
+            start=leaves.start[entry],
+            stop=leaves.stop[entry],
+            error=probe.y[members[rows]] - leaves.values(entry)[:, 0],
+            spread=spreads[leaves.node[entry]],
+            weight=probe.weights[members[rows]],
+        )
+        found.append(own)
     return HeldOutErrors.joined(found)
+
+
+def calibration_of(search: Search, errors: HeldOutErrors, places: np.ndarray) -> Calibration | None:
+    """From each fold's errors at its own place in the grid."""
+    own = HeldOutErrors.joined(gather(search.coded.placement.mesh, errors.at(places)))
+    return Calibration.of(own.error, own.spread, own.weight) if len(own.error) else None
 
 
 def _sums_over_rows(

@@ -4,15 +4,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
-import numpy as np
 
 from jaxtree import plots
-from jaxtree.core.criteria import REGRESSION_CRITERIA
-from jaxtree.engine.processes import gather
 from jaxtree.engine.progress import progress_bar
 from jaxtree.estimators.deciding import answers
 from jaxtree.estimators.fitted import FittedClassifier, FittedRegressor, FittedTree
-from jaxtree.estimators.intervals import Intervals, bounds, intervals_of
+from jaxtree.estimators.intervals import Calibration, bounds, spreads_of
 from jaxtree.estimators.parameters import (
     ClassifierParameters,
     GrowthParameters,
@@ -26,7 +23,8 @@ from jaxtree.search.folds import CV
 from jaxtree.search.model_scores import score_as_searched
 from jaxtree.search.param_grid import cut_back, families_of, read_combinations
 from jaxtree.search.probe import Probe
-from jaxtree.search.results import SearchResults
+from jaxtree.search.results import SearchResults, choices_without_each_fold
+from jaxtree.search.row_scores import calibration_of
 from jaxtree.search.setup import fitted_model, set_up_search
 
 
@@ -40,7 +38,7 @@ class TreeSearch(FittedTree, GrowthParameters):
     param_grid: Any = None
 
     if TYPE_CHECKING:
-        intervals_: Intervals | None = field(init=False)
+        calibration_: Calibration | None = field(init=False)
 
     _allowed = TREE_PARAMETERS | {
         "cv": CV,
@@ -71,27 +69,19 @@ class TreeSearch(FittedTree, GrowthParameters):
                 families_of(search, combinations),
                 Pruner.of(self, search.recipe.cost_matrix),
             )
-            count = len(families) * (search.folds.count + 1)
+            name, count = next(iter(search.scorers)), len(families) * (search.folds.count + 1)
             with progress_bar(f"Growing {count} trees", count) as bar:
                 results, index, own, step = choose_among(validate_all(families, pruner, bar.update))
             full, alphas = cut_back(own.family_tree, own.rules, pruner)
             pruned = pruner.pruned(
                 own.search.fitted(full.routable()), float(own.found.grid[step]), alphas
             )
-            if probe := search.probe:
-                members, errors = own.found.errors.at(own.found.places[step])
-                found = (
-                    probe.leaves(pruned.tree, search.coded, members),
-                    errors,
-                    probe.weights[members],
-                )
-                everyone = zip(*gather(search.coded.placement.mesh, found), strict=True)
-                leaves, errors, weights = map(np.concatenate, everyone)
-                self.intervals_ = (
-                    intervals_of(pruned.tree, leaves, errors, weights) if len(errors) else None
-                )
+            if search.probe:
+                scores, grid = own.found.scores["test", name][0], own.found.grid
+                places = own.found.places[choices_without_each_fold(scores, grid, self.selection)]
+                self.calibration_ = calibration_of(search, own.found.errors, places)
         best = fitted_model(own.search.model, pruned, float(own.found.strengths[step]))
-        return SearchResults(results, next(iter(search.scorers)), index, best).give_to(self)
+        return SearchResults(results, name, index, best).give_to(self)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the cross-validation curve."""
@@ -138,17 +128,17 @@ class DecisionTreeRegressorCV(TreeSearch, FittedRegressor, RegressorParameters):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """[rows, 2]: bounds that hold a share `coverage` of new targets, over all rows.
 
-        They come from the folds' held-out errors, and are wider in leaves where those are larger.
+        They come from the folds' held-out errors, and are wider in noisier leaves.
 
         Args:
             X: The rows.
             coverage: The share, between 0 and 1.
         """
         predicted, criterion = self.node_predictions(), self.best_estimator_.criterion
-        if (intervals := getattr(self, "intervals_", None)) is None:
+        if (calibration := getattr(self, "calibration_", None)) is None:
             raise ValueError(
                 "This model holds no held-out errors, as if jaxtree 0.1.0 fitted it. Fit it again."
             )
-        half_widths = intervals.calibration.half_widths(intervals.spread, coverage)
-        table = bounds(predicted, half_widths, REGRESSION_CRITERIA[criterion].is_rate)
+        half_widths = calibration.half_widths(spreads_of(self.tree_, criterion), coverage)
+        table = bounds(predicted, half_widths, criterion)
         return answers(table, self.apply(X))

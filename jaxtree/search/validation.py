@@ -95,7 +95,7 @@ def cross_validate(
     scores = dict(zip(scorers, by_scorer, strict=True))
     counts, joined = (
         pruner.leaf_counts(full_alphas, grid),
-        HeldOutErrors.joined([*itertools.chain(*errors)]),
+        HeldOutErrors.joined(itertools.chain(*errors)),
     )
     return Validation(grid, strengths[place], counts, scores, joined, place)
 

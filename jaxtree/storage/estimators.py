@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 
 from jaxtree.core.tree import Tree
 from jaxtree.estimators.fitted import Fitted
-from jaxtree.estimators.intervals import Calibration, Intervals
+from jaxtree.estimators.intervals import Calibration
 from jaxtree.estimators.neighbours import WEIGHTS, KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from jaxtree.inputs.parameters import COSTS, N_JOBS, check_parameters
@@ -119,7 +119,7 @@ def _schema(parts: Parts) -> Schema:
 
 
 def _search_parts(search: Any) -> Parts:
-    intervals = getattr(search, "intervals_", None)
+    calibration = getattr(search, "calibration_", None)
     return {
         "cv_results": {
             key: own for key, own in search.cv_results_.items() if not key.startswith("param_")
@@ -127,7 +127,7 @@ def _search_parts(search: Any) -> Parts:
         "scorer_name": search.scorer_name_,
         "best_index": search.best_index_,
         "best_estimator": take_apart(search.best_estimator_),
-        "intervals": intervals and {"spread": intervals.spread, **intervals.calibration._asdict()},
+        "calibration": calibration and calibration._asdict(),
     }
 
 
@@ -141,10 +141,7 @@ def _with_search(search: Any, parts: Parts) -> Any:
             checks.check_array(column, key, (), len(results["params"]))
     columns = parameter_columns(results["params"])
     results = columns | results | columns  # first, and in place of those that version 1 holds
-    if (stored := parts.get("intervals")) is not None:
-        checks.check_array(stored["spread"], "spread", ("float64",), len(best.tree_.parent))
-        checks.require((stored["spread"] > 0).all(), "a spread is not above zero")
-        calibration = Calibration._make(stored[name] for name in Calibration._fields)
-        checks.check_calibration(calibration)
-        search.intervals_ = Intervals(stored["spread"], calibration)
+    if (stored := parts.get("calibration")) is not None:
+        search.calibration_ = Calibration(**stored)
+        checks.check_calibration(search.calibration_)
     return SearchResults(results, parts["scorer_name"], parts["best_index"], best).give_to(search)

@@ -1,11 +1,10 @@
 import jax
 import numpy as np
 import pytest
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import KFold
 
 import jaxtree as jt
 from jaxtree.estimators import intervals
-from jaxtree.search import trees
 from tests.tables import numeric_table
 
 
@@ -28,31 +27,23 @@ def test_new_rows_are_covered_with_less_width_than_a_constant_needs(shrinkage):
     assert width.mean() < 2 * np.quantile(abs(y - search.predict(X)), covered)
 
 
-def test_the_errors_are_those_of_each_folds_own_tree(monkeypatch):
-    X, y = numeric_table(0, class_count=0)
-    seen = []
-    monkeypatch.setattr(trees, "intervals_of", lambda *given: seen.append(given))
-    search = jt.DecisionTreeRegressorCV([0.01, 0.002, 1], cv=3, shrinkage=4.0).fit(X, y)
-    model = jt.DecisionTreeRegressor(ccp_alpha=search.ccp_alpha_, shrinkage=4.0)
-    expected = y - cross_val_predict(model, X, y, cv=3)
-    ((_, leaves, errors, _),) = seen
-    np.testing.assert_allclose(np.sort(errors), np.sort(expected))
-    np.testing.assert_array_equal(leaves[errors.argsort()], search.apply(X)[expected.argsort()])
-
-
-def test_a_rows_own_error_is_left_out_of_the_spread_that_scales_it(monkeypatch):
-    X, y = numeric_table(0, 60, class_count=0)
-    model = jt.DecisionTreeRegressor(max_depth=3).fit(X, y)
-    leaves, errors = model.apply(X), np.random.default_rng(0).exponential(size=60)
-    monkeypatch.setattr(intervals.Calibration, "of", lambda _, spreads, weights: spreads)
-    unseen = intervals.intervals_of(model.tree_, leaves, errors, np.ones(60)).calibration
-    passes, sizes = model.decision_path(X).toarray() == 1, errors / errors.mean()
-    for row in range(60):
-        spread = 1
-        for node in np.flatnonzero(passes[row])[1:]:
-            others = sizes[passes[:, node] & (np.arange(60) != row)]
-            spread = (others.sum() + 20 * spread) / (len(others) + 20)
-        assert unseen[row] == pytest.approx(spread)
+def test_errors_come_from_each_folds_tree_at_the_alpha_that_the_other_folds_choose(monkeypatch):
+    (X, y), alphas, seen = numeric_table(0, class_count=0), [0.01, 0.002, 0.001, 0.003, 1], []
+    monkeypatch.setattr(intervals.Calibration, "of", lambda *given: seen.extend(given))
+    results = jt.DecisionTreeRegressorCV(alphas, cv=3, shrinkage=4.0).fit(X, y).cv_results_
+    errors, spreads = [], []
+    for fold, (train, test) in enumerate(KFold(3).split(X)):
+        others = 3 * results["mean_test_score"] - results[f"split{fold}_test_score"]
+        model = jt.DecisionTreeRegressor(ccp_alpha=alphas[others.argmax()], shrinkage=4.0)
+        errors += list(y[test] - model.fit(X[train], y[train]).predict(X[test]))
+        for path in model.decision_path(X[test]).toarray():
+            variance = y[train].var()
+            for inside in (model.decision_path(X[train]).toarray()[:, path == 1] == 1).T[1:]:
+                own = y[train][inside]
+                variance = ((len(own) - 1) * own.var() + 20 * variance) / (len(own) + 19)
+            spreads.append(np.sqrt(variance / y[train].var()))
+    np.testing.assert_allclose(np.sort(seen[0]), np.sort(errors))
+    np.testing.assert_allclose(seen[1][seen[0].argsort()], np.array(spreads)[np.argsort(errors)])
 
 
 def test_rates_jax_rows_saved_files_and_refusals(tmp_path):
@@ -68,6 +59,6 @@ def test_rates_jax_rows_saved_files_and_refusals(tmp_path):
         search.predict_interval(X, 0.999)
     with pytest.raises(ValueError, match="coverage must be"):
         search.predict_interval(X, 90)
-    search.intervals_ = None
+    search.calibration_ = None
     with pytest.raises(ValueError, match="Fit it again"):
         search.predict_interval(X)
