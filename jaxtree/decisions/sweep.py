@@ -182,6 +182,8 @@ def _checked(search: Any, costs: Costs) -> DecisionTreeClassifierCV:
             "criterion='error' cannot be swept, since each scenario would grow its own trees. Grow "
             "on 'gini': the trees are still pruned by cost."
         )
+    if search.lookahead != 1:
+        raise ValueError("lookahead cannot be swept, since its trees depend on costs and alphas.")
     if search.param_grid is not None:
         raise ValueError("A search with a param_grid cannot be swept. Sweep its best_params_.")
     costs.refuse_actions("A sweep")

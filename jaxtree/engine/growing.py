@@ -52,7 +52,7 @@ def grow(
     The trees' thresholds are codes. `advance` is told of the work that is done, in trees. The
     trees do not depend on how the layout divides the batch.
     """
-    mesh, shares = coded.placement.mesh, _column_sharer(coded, layout)
+    mesh, shares = coded.placement.mesh, column_sharer(coded, layout)
 
     @functools.cache
     def columns(is_dense: bool) -> Columns:
@@ -68,9 +68,7 @@ def grow(
         job = _Job(
             coded, method, layout, columns, shares, lambda done: advance(done * len(members))
         )
-        trees = _grow_group(
-            job, [batch.rules[i] for i in filled], list(map(batch.row_counts, filled))
-        )
+        trees = _grow_group(job, [batch.rules[i] for i in filled], batch.row_counts(filled))
         return then(members, trees[: len(members)])
 
     size = layout.group_size
@@ -79,7 +77,7 @@ def grow(
         yield from itertools.chain.from_iterable(groups)
 
 
-def _grow_group(job: _Job, rules: list[Rules], row_counts: list[AnyArray]) -> list[Tree]:
+def _grow_group(job: _Job, rules: list[Rules], row_counts: AnyArray) -> list[Tree]:
     (coded, method, layout, columns, shares, advance), leaves = job, job.method.max_leaf_nodes
     mesh, row_count, plan = coded.placement.mesh, coded.placement.row_count, layout.stages[0]
     if leaves is not None:  # a node that pruning will remove still uses up its share of the leaves
@@ -111,7 +109,7 @@ def _grow_group(job: _Job, rules: list[Rules], row_counts: list[AnyArray]) -> li
     return [_finished(tree, leaves) for tree in trees]
 
 
-def _column_sharer(coded: Coded, layout: Layout) -> Callable[[int], list[Columns]]:
+def column_sharer(coded: Coded, layout: Layout) -> Callable[[int], list[Columns]]:
     is_categorical, is_few = coded.schema.is_categorical, layout.is_few_valued
     placement, features = coded.placement, np.arange(len(is_few), dtype=np.int32)
     kinds = ~is_categorical & ~is_few, is_categorical, is_few

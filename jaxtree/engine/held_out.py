@@ -32,7 +32,7 @@ def tally_in_nodes(
 ) -> list[np.ndarray]:
     """What each tree's rows add up to in its nodes. `last_codes` come from the code book."""
     routes = _stacked_routes(trees, last_codes)
-    targets, is_chosen = weigh_rows(plan, coded.targets, row_counts)
+    targets, is_chosen = weigh_rows(plan, coded.targets, stacked(row_counts))
     plan = plan.at(Stage(plan.stage.scan, 0, 1))
     found = to_host(
         _tally(routes, coded.codes, targets, is_chosen, plan=plan, mesh=coded.placement.mesh)

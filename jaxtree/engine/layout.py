@@ -33,17 +33,19 @@ class Method(NamedTuple):
     random_cuts: bool = False
     max_leaf_nodes: int | None = None
     class_weight: np.ndarray | Literal["balanced"] | None = None
+    ties_by_seed: bool = False
 
 
 class Batch(NamedTuple):
     """What differs between trees on the same codes.
 
-    `row_counts(tree)` says how often each row counts, placed like the targets: as booleans, or
-    with `has_repeats` as int32. It is a function so that only the growing trees' are in memory.
+    `row_counts(trees)` says how often each row counts in each, as `steps.stacked` lays them out:
+    as booleans, or with `has_repeats` as int32. It is a function so that only the growing trees'
+    are in memory.
     """
 
     rules: Sequence[Rules]
-    row_counts: Callable[[int], AnyArray]
+    row_counts: Callable[[list[int]], AnyArray]
     has_repeats: bool = False
 
 
@@ -174,6 +176,7 @@ def _shared_plan(coded: Coded, method: Method, has_repeats: bool) -> tuple[Plan,
         category_codes=coded.category_codes,
         has_gaps=any(own.has_gaps and own.kind != "category" for own in coded.schema.features),
         random_cuts=method.random_cuts,
+        ties_by_seed=method.ties_by_seed,
         axis=placement.axis,
     )
     is_few = is_numeric & (coded.top_codes <= plan.tuning.most_few_values)

@@ -13,7 +13,8 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh
 
-from jaxtree.core.growth import stages
+from jaxtree.core.growth import proposals, stages
+from jaxtree.core.growth.candidates import BestCuts
 from jaxtree.core.growth.level import Growth
 from jaxtree.core.growth.plan import Plan, Scan
 from jaxtree.core.growth.problem import Columns, Drawing, Problem, Targets
@@ -61,6 +62,15 @@ def grow_levels(
     return _spread(step, mesh, problem, state, spread, spread, plan.stage.scan)
 
 
+@program(LARGE)
+def propose(
+    problem: Problem, is_included: Array, depth: Array, *, plan: Plan, mesh: Mesh | None
+) -> BestCuts:
+    inputs = _problem_spread(problem, Scan.DENSE), BY_ROW, EVERYWHERE
+    step = functools.partial(proposals.propose, plan)
+    return on_mesh(mesh, step, inputs, EVERYWHERE)(problem, is_included, depth)
+
+
 def stacked(members: list[State]) -> State:
     """A group's arrays along a first axis. A lone tree has no such axis."""
     if len(members) == 1:
@@ -101,18 +111,18 @@ def _spread(
     scan: Scan = Scan.DENSE,
 ) -> StageState:
     """`step(problem, own)`, on each device's part and for each tree of a group."""
-    if scan.is_dense:
-        drawing = problem.columns.drawing and Drawing(BY_ROW, EVERYWHERE)
-        columns = Columns(
-            BY_ROW_OF_COLUMNS, EVERYWHERE, EVERYWHERE, EVERYWHERE, EVERYWHERE, drawing
-        )
-    else:
-        columns = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW)
-    spread = Problem(EVERYWHERE, columns, BY_ROW if scan.is_dense else EVERYWHERE)
-    step = on_mesh(mesh, step, (spread, own_spread), result_spread)
+    step = on_mesh(mesh, step, (_problem_spread(problem, scan), own_spread), result_spread)
     if _is_group(problem):
         step = jax.vmap(step, (Problem(0, None, target_axes(problem.targets)), 0))  # type: ignore[arg-type]
     return step(problem, own)
+
+
+def _problem_spread(problem: Problem, scan: Scan) -> Problem:
+    if not scan.is_dense:
+        return Problem(EVERYWHERE, Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW), EVERYWHERE)
+    drawing = problem.columns.drawing and Drawing(BY_ROW, EVERYWHERE)
+    columns = Columns(BY_ROW_OF_COLUMNS, EVERYWHERE, EVERYWHERE, EVERYWHERE, EVERYWHERE, drawing)
+    return Problem(EVERYWHERE, columns, BY_ROW)
 
 
 def _state_spread(scan: Scan) -> StageState:

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Targets
-from jaxtree.engine.steps import stacked
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.segments import reduce_by_key
@@ -18,19 +18,16 @@ from jaxtree.kernels.tuning import Tuning
 def weigh_rows(
     plan: Plan,
     targets: Targets,
-    row_counts: list[AnyArray],
+    row_counts: AnyArray,
     class_weight: np.ndarray | Literal["balanced"] | None = None,
 ) -> tuple[Targets, AnyArray]:
     """The group's targets, and which rows each of its trees includes."""
-    if class_weight is None and row_counts[0].dtype == bool:
-        return targets, stacked(row_counts)
+    if class_weight is None and row_counts.dtype == bool:
+        return targets, row_counts
     factors = None if isinstance(class_weight, str) else class_weight
     balanced = plan.criterion.output_count if isinstance(class_weight, str) else 0
-    weight, is_included = stacked(
-        [
-            _weighed(targets, counts, factors, balanced=balanced, tuning=plan.tuning)
-            for counts in row_counts
-        ]
+    weight, is_included = _weighed(
+        targets, row_counts, factors, balanced=balanced, tuning=plan.tuning
     )
     return Targets(targets.y, weight), is_included
 
@@ -45,10 +42,16 @@ def _weighed(
     tuning: Tuning,
 ) -> tuple[Array, Array]:
     """`balanced` is the number of classes to balance, if any."""
+    if counts.ndim == 2:
+        return jax.vmap(
+            lambda own: _weighed(targets, own, factors, balanced=balanced, tuning=tuning)
+        )(counts)
     weight = counts if targets.weight is None else counts * targets.weight
     if balanced:
         label = jnp.where(targets.counted(counts > 0), targets.y.astype(jnp.int32), -1)
-        sizes = reduce_by_key("add", jnp.zeros(balanced, jnp.int32), label, 1, tuning).astype(float)
+        sizes = reduce_by_key("add", jnp.zeros(balanced, jnp.int32), label, counts, tuning).astype(
+            float
+        )
         factors = sizes.sum() / ((sizes > 0).sum() * jnp.maximum(sizes, 1))
     if factors is not None:
         weight = factors[targets.y] * weight

@@ -1,4 +1,4 @@
-"""The parameters that the trees and their searches share."""
+"""The parameters that trees, searches and forests share."""
 
 import copy
 from dataclasses import dataclass
@@ -17,7 +17,6 @@ from jaxtree.inputs.parameters import TREE_PARAMETERS, Allowed, check_parameters
 class GrowthParameters(BaseEstimator):
     if TYPE_CHECKING:  # as a field here, it would hide each subclass's own default
         criterion: str = ""
-    splitter: str = "best"
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
@@ -35,6 +34,11 @@ class GrowthParameters(BaseEstimator):
 
     _criteria: ClassVar[tuple[str, ...]]
     _allowed: ClassVar[dict[str, list[Allowed]]] = TREE_PARAMETERS
+    _most_rows_searched_exactly: ClassVar[int] = 100_000
+
+    @property
+    def _cuts_at_random(self) -> bool:
+        raise NotImplementedError
 
     def _check_parameters(self) -> None:
         check_parameters(self, self._allowed | {"criterion": [one_of(*self._criteria)]})
@@ -67,10 +71,26 @@ class GrowthParameters(BaseEstimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
+class TreeParameters(GrowthParameters):
+    """Those that a forest lacks."""
+
+    splitter: str = "best"
+    lookahead: int = 1
+
+    @property
+    def _cuts_at_random(self) -> bool:
+        return self.splitter == "random"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.lookahead > 1 and self.max_depth is None:
+            raise ValueError("lookahead finishes each cut down to max_depth, so give a max_depth.")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
 class ClassifierParameters(GrowthParameters):
     criterion: str = "gini"
     class_weight: Any = None
-    prune_criterion: str = "auto"
     costs: Costs | None = None
 
     _criteria = tuple(CLASSIFICATION_CRITERIA)
@@ -84,7 +104,7 @@ class ClassifierParameters(GrowthParameters):
             )
         if self.costs is not None and self.costs.columns:
             for name in ("criterion", "prune_criterion"):
-                if getattr(self, name) == "error":
+                if getattr(self, name, None) == "error":
                     raise ValueError(
                         f"{name}='error' needs costs that all rows share. Where they differ by "
                         f"row, a leaf has no one decision. Leave {name} at its default."

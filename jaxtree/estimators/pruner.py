@@ -7,8 +7,10 @@ import numpy as np
 from jaxtree.core.labelling import error_rate, excess_costs
 from jaxtree.core.passes.pruning import ALPHA_TIE, pruning_bar, split_gains
 from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
+from jaxtree.engine.lookahead import Lookahead
 from jaxtree.engine.subtrees import collapse_alphas
 from jaxtree.estimators.fitted import Fitted
+from jaxtree.estimators.training import Recipe
 
 
 class Path(NamedTuple):
@@ -38,6 +40,9 @@ class Pruner(NamedTuple):
             return tree.risk
         weight = tree.weighted_n_node_samples
         return error_rate(tree.observed_value, self.cost_matrix) * (weight / weight[0])
+
+    def lookahead(self, recipe: Recipe, ccp_alpha: float) -> Lookahead:
+        return Lookahead(recipe.lookahead, float(ccp_alpha), self.risk if self.on_errors else None)
 
     def least_risk(self, ccp_alpha: float) -> float:
         """A node with no more impurity risk than this would be pruned back to a leaf."""

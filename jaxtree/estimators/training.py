@@ -18,8 +18,6 @@ from jaxtree.estimators.parameters import GrowthParameters
 from jaxtree.inputs import parameters
 from jaxtree.inputs.cost_columns import ModelCosts, model_costs
 
-MOST_ROWS_SEARCHED_EXACTLY = 100_000
-
 
 class Recipe(NamedTuple):
     """An estimator's parameters, read against one dataset."""
@@ -28,6 +26,7 @@ class Recipe(NamedTuple):
     rules: Rules
     max_bins: int | None
     max_features: int
+    lookahead: int
     classes: np.ndarray | None
     cost_matrix: np.ndarray | None
     row_costs: np.ndarray | None  # [rows, actual, predicted], where the costs name a column
@@ -71,7 +70,7 @@ def read_recipe(model: GrowthParameters, dataset: Dataset, costs: ModelCosts) ->
             class_weight = parameters.read_class_weights(class_weight, classes)
     method = Method(
         criterion=criterion_named(model.criterion, class_count),
-        random_cuts=model.splitter == "random",
+        random_cuts=model._cuts_at_random,
         max_leaf_nodes=model.max_leaf_nodes and _count(model.max_leaf_nodes),
         class_weight=class_weight,
     )
@@ -97,8 +96,16 @@ def read_recipe(model: GrowthParameters, dataset: Dataset, costs: ModelCosts) ->
     )
     max_bins = model.max_bins
     if max_bins == "auto":
-        max_bins = None if placement.row_count <= MOST_ROWS_SEARCHED_EXACTLY else 255
-    return Recipe(method, rules, int(max_bins) if max_bins else None, drawn, classes, *costs)
+        max_bins = None if placement.row_count <= model._most_rows_searched_exactly else 255
+    return Recipe(
+        method,
+        rules,
+        int(max_bins) if max_bins else None,
+        drawn,
+        int(getattr(model, "lookahead", 1)),
+        classes,
+        *costs,
+    )
 
 
 def in_data_units(coded: Coded, recipe: Recipe, trees: list[Tree]) -> list[Tree]:

@@ -8,21 +8,21 @@ import jax
 from sklearn.utils import Bunch
 
 from jaxtree.engine.coding import code_dataset
-from jaxtree.engine.growing import grow
 from jaxtree.engine.layout import Batch, plan_layout
+from jaxtree.engine.lookahead import grow_looking_ahead
 from jaxtree.engine.progress import progress_bar
 from jaxtree.estimators.fitted import Fitted, FittedClassifier, FittedRegressor, FittedTree
 from jaxtree.estimators.parameters import (
     ClassifierParameters,
-    GrowthParameters,
     RegressorParameters,
+    TreeParameters,
 )
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import in_data_units, read_training, unpruned
 from jaxtree.inputs.parameters import check_parameter, cores_of, number
 
 
-class SingleTree(FittedTree, GrowthParameters):
+class SingleTree(FittedTree, TreeParameters):
     ccp_alpha: float
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -47,7 +47,10 @@ class SingleTree(FittedTree, GrowthParameters):
         return Bunch(ccp_alphas=path.ccp_alphas, impurities=risks, n_leaves=path.leaf_counts)
 
     def prune(self, ccp_alpha: float) -> Self:
-        """The model that fitting with this `ccp_alpha` would give, without growing it again."""
+        """The model that fitting with this `ccp_alpha` would give, without growing it again.
+
+        Under `lookahead` it keeps the splits that were chosen for the fitted `ccp_alpha`.
+        """
         self._require_fitted()
         check_parameter("ccp_alpha", ccp_alpha, [number()])
         if ccp_alpha < self.ccp_alpha_:
@@ -68,7 +71,15 @@ class SingleTree(FittedTree, GrowthParameters):
             batch = Batch([rules], lambda _: coded.placement.is_row)
             layout = plan_layout(coded, recipe.method, batch)
             trees = list(
-                grow(coded, recipe.method, batch, layout, bar.update, lambda _, trees: trees)
+                grow_looking_ahead(
+                    coded,
+                    recipe.method,
+                    pruner.lookahead(recipe, ccp_alpha),
+                    batch,
+                    layout,
+                    bar.update,
+                    lambda _, trees: trees,
+                )
             )
             return unpruned(dataset, recipe, coded, *in_data_units(coded, recipe, trees)), pruner
 
@@ -87,6 +98,8 @@ class DecisionTreeClassifier(FittedClassifier, SingleTree, ClassifierParameters)
     prune_criterion: "impurity", or "error" to prune on the error rate or the mean cost. "auto"
         prunes on the mean cost given `costs`, and otherwise on impurity.
     costs: one scenario of `Costs`. Each leaf then predicts its cheapest class.
+    lookahead: how many cuts each node tries. Above 1, each is finished greedily to `max_depth`,
+        which must be given, and the one whose subtree has the least risk after pruning is kept.
     shrinkage: pulls each node's probabilities towards its parent's; in units of weight.
     mesh: a `jax.sharding.Mesh` to spread the rows over.
     n_jobs: how many cores to use; by default, all that the process may. It never changes a result.
@@ -96,6 +109,7 @@ class DecisionTreeClassifier(FittedClassifier, SingleTree, ClassifierParameters)
     """
 
     ccp_alpha: float = 0.0
+    prune_criterion: str = "auto"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -103,7 +117,7 @@ class DecisionTreeRegressor(FittedRegressor, SingleTree, RegressorParameters):
     """A regression tree, with the criterion "squared_error" or "poisson".
 
     It has every parameter of scikit-learn's namesake, and `max_bins`, `categorical_features`,
-    `shrinkage`, `mesh` and `n_jobs` as `DecisionTreeClassifier` describes them.
+    `lookahead`, `shrinkage`, `mesh` and `n_jobs` as `DecisionTreeClassifier` describes them.
 
     >>> DecisionTreeRegressor(max_depth=1).fit([[1], [2], [9]], [0, 1, 8]).predict([[3]]).tolist()
     [0.5]

@@ -54,6 +54,7 @@ N_JOBS = [NONE, Allowed("an integer other than 0", lambda v: _is_number(v, Integ
 COSTS = [NONE, instance(Costs, "a jaxtree.Costs")]
 TREE_PARAMETERS: dict[str, list[Allowed]] = {
     "splitter": [one_of("best", "random")],
+    "lookahead": [integer(1, 10_000)],
     "max_depth": [NONE, integer(1)],
     "min_samples_split": [integer(2), fraction(True)],
     "min_samples_leaf": [integer(1), fraction(False)],

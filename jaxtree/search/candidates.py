@@ -39,7 +39,7 @@ def validate_all(
     """Families whose depth need not be found first grow in one batch, where their methods agree."""
     batches: dict[object, list[Family]] = {}
     for index, family in enumerate(families):
-        is_alone = may_stop_early(family.search, pruner)
+        is_alone = may_stop_early(family.search, pruner) or family.search.recipe.lookahead > 1
         batches.setdefault(index if is_alone else batch_key(family), []).append(family)
     found = itertools.chain(*(_validate_batch(own, pruner, advance) for own in batches.values()))
     return sorted(found, key=lambda own: own.combination.number)
@@ -50,8 +50,12 @@ def choose_among(validated: list[Validated]) -> Choice:
     search, name = validated[0].search, next(iter(validated[0].search.scorers))
     sizes = [len(own.found.grid) for own in validated]
     owner, step = np.repeat(np.arange(len(sizes)), sizes), np.concatenate([*map(np.arange, sizes)])
-    part = np.array([own.combination.part for own in validated])[owner]
-    order = np.arange(len(owner)) if search.grid is None else np.lexsort((owner, step, part))
+    part, first = np.array(
+        [(own.combination.part, own.combination.step or 0) for own in validated]
+    )[owner].T
+    order = (
+        np.arange(len(owner)) if search.grid is None else np.lexsort((owner, first + step, part))
+    )
 
     def joined(arrays: Iterable[np.ndarray]) -> np.ndarray:
         return np.concatenate(list(arrays))[order]

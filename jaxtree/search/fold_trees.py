@@ -11,9 +11,10 @@ import numpy as np
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Rules
 from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
-from jaxtree.engine.growing import grow
 from jaxtree.engine.held_out import tally_in_nodes
 from jaxtree.engine.layout import Batch, plan_layout
+from jaxtree.engine.lookahead import grow_looking_ahead
+from jaxtree.engine.steps import stacked
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import in_data_units
 from jaxtree.inputs.memory import require_memory
@@ -70,9 +71,11 @@ def grow_folds(
     """
     coded, recipe, folds = search.coded, search.recipe, search.folds
 
-    def row_counts(numbers: list[int], member: int) -> AnyArray:
-        number = numbers[member]
-        return coded.placement.is_row if number < 0 else folds.row_counts(number, "train")
+    def row_counts(numbers: list[int], members: list[int]) -> AnyArray:
+        own = (numbers[member] for member in members)
+        return stacked(
+            [coded.placement.is_row if n < 0 else folds.row_counts(n, "train") for n in own]
+        )
 
     def tally(plan: Plan, side: Side, grown: list[FoldTree]) -> list[np.ndarray]:
         if side == "train" and _holds_own_tally(search):
@@ -113,7 +116,8 @@ def grow_folds(
         batch = Batch(rules, partial(row_counts, numbers), has_repeats)
         layout = plan_layout(coded, recipe.method, batch)
         then = partial(finish, layout.stages[0], numbers)
-        yield from grow(coded, recipe.method, batch, layout, advance, then)
+        lookahead = pruner.lookahead(recipe, 0.0 if search.grid is None else search.grid.min())
+        yield from grow_looking_ahead(coded, recipe.method, lookahead, batch, layout, advance, then)
 
 
 def _holds_own_tally(search: Search) -> bool:

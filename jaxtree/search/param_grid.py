@@ -15,6 +15,7 @@ from jaxtree.estimators.training import read_recipe
 from jaxtree.inputs.cost_columns import ModelCosts
 from jaxtree.inputs.targets import read_numeric_target
 from jaxtree.search.fold_trees import PrunedFold
+from jaxtree.search.grid import read_grid
 from jaxtree.search.setup import Search
 
 MOST_COMBINATIONS = 10_000
@@ -22,7 +23,7 @@ MOST_COMBINATIONS = 10_000
 CUTTING = ("max_depth", "min_samples_split")
 SEARCHABLE = (
     *CUTTING,
-    *("class_weight", "criterion", "max_bins", "max_features", "max_leaf_nodes"),
+    *("class_weight", "criterion", "lookahead", "max_bins", "max_features", "max_leaf_nodes"),
     *("min_impurity_decrease", "min_samples_leaf", "min_weight_fraction_leaf", "monotonic_cst"),
     *("random_state", "shrinkage", "splitter"),
 )
@@ -33,6 +34,8 @@ class Combination(NamedTuple):
     part: int  # which of several dicts it came from
     parameters: dict[str, Any]
     model: Any  # the search, with those parameters
+    # Under lookahead each given alpha grows trees of its own. This is its place in `ccp_alphas`.
+    step: int | None = None
 
 
 class Family(NamedTuple):
@@ -58,8 +61,8 @@ def read_combinations(model: Any) -> list[Combination]:
         sorted(name for name in SEARCHABLE if hasattr(model, name)),
         list[Combination](),
     )
-    for part, grid in enumerate(parts):
-        for parameters in grid:
+    for part, choices in enumerate(parts):
+        for parameters in choices:
             if unknown := [name for name in parameters if name not in allowed]:
                 raise ValueError(
                     f"param_grid cannot hold {unknown[0]!r}. It takes {', '.join(allowed)}; alphas "
@@ -68,7 +71,9 @@ def read_combinations(model: Any) -> list[Combination]:
             own = copy.copy(model)
             vars(own).update(parameters)
             own._check_parameters()
-            found.append(Combination(len(found), part, parameters, own))
+            grid = read_grid(own.ccp_alphas) if own.lookahead > 1 else None
+            for step in [None] if grid is None else range(len(grid)):
+                found.append(Combination(len(found), part, parameters, own, step))
     return found
 
 
@@ -76,11 +81,12 @@ def families_of(search: Search, combinations: list[Combination]) -> list[Family]
     """`search` was set up for the first combination."""
     related: dict[Hashable, list[Combination]] = {}
     for own in combinations:
-        free = ("shrinkage", *(CUTTING if own.model.max_leaf_nodes is None else ()))
+        is_greedy = own.model.max_leaf_nodes is None and own.model.lookahead == 1
+        free = ("shrinkage", *(CUTTING if is_greedy else ()))
         key = tuple(
             _identity(getattr(own.model, name, None)) for name in SEARCHABLE if name not in free
         )
-        related.setdefault(key, []).append(own)
+        related.setdefault((key, own.step), []).append(own)
     dataset, costs = search.dataset, ModelCosts(search.recipe.cost_matrix, search.recipe.row_costs)
     codings, families = {search.recipe.max_bins: search.coded}, []
     for members in related.values():
@@ -102,6 +108,10 @@ def families_of(search: Search, combinations: list[Combination]) -> list[Family]
         own_search = search._replace(
             model=model, recipe=recipe._replace(rules=loosest), coded=codings[recipe.max_bins]
         )
+        if (step := members[0].step) is not None:
+            grid = np.asarray(search.grid)[step : step + 1]
+            least_risk = Pruner.of(model, None).least_risk(grid[0])
+            own_search = own_search._replace(grid=grid).down_to(least_risk)
         families.append(
             Family(own_search, [(own, r.rules) for own, r in zip(members, recipes, strict=True)])
         )

@@ -81,6 +81,7 @@ def may_stop_early(search: Search, pruner: Pruner) -> bool:
         and search.folds.count > 2
         and int(rules.max_depth) > DEEPEST_WITH_WHOLE_PATH
         and method.max_leaf_nodes is None
+        and search.recipe.lookahead == 1
         and not is_unbounded
     )
 

@@ -12,8 +12,8 @@ from jaxtree.estimators.fitted import FittedClassifier, FittedRegressor, FittedT
 from jaxtree.estimators.intervals import Calibration, bounds, spreads_of
 from jaxtree.estimators.parameters import (
     ClassifierParameters,
-    GrowthParameters,
     RegressorParameters,
+    TreeParameters,
 )
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.inputs.parameters import TREE_PARAMETERS, cores_of, number, one_of
@@ -29,7 +29,7 @@ from jaxtree.search.setup import fitted_model, set_up_search
 
 
 @dataclass(repr=False, eq=False)
-class TreeSearch(FittedTree, GrowthParameters):
+class TreeSearch(FittedTree, TreeParameters):
     ccp_alphas: Any = None
     cv: Any = None
     scoring: Any = None
@@ -59,7 +59,6 @@ class TreeSearch(FittedTree, GrowthParameters):
             time: A time for each row, or the name of a column, which is then no feature. Each of
                 `cv` folds, 5 by default, is tested on the period after its training rows.
         """
-        self._check_parameters()
         combinations = read_combinations(self)
         with jax.enable_x64(True), cores_of(self):
             search = set_up_search(combinations[0].model, X, y, sample_weight, groups, time)
@@ -115,6 +114,9 @@ class DecisionTreeClassifierCV(TreeSearch, FittedClassifier, ClassifierParameter
 
     It has `GridSearchCV`'s fitted attributes, and predicts, plots and exports as its best tree.
     """
+
+    _: KW_ONLY
+    prune_criterion: str = "auto"
 
 
 @dataclass(repr=False, eq=False)

@@ -27,7 +27,9 @@ def grown(model, X, y, counts, changes, group_size=None):
         coded = code_dataset(dataset, recipe.max_bins)
         rules = [recipe.rules._replace(**own) for own in changes]
         batch = Batch(
-            rules, lambda i: coded.placement.place(counts[i], counts.dtype), counts.dtype != bool
+            rules,
+            lambda own: stacked([coded.placement.place(counts[i], counts.dtype) for i in own]),
+            counts.dtype != bool,
         )
         layout = plan_layout(coded, recipe.method, batch)
         layout = layout._replace(group_size=group_size or layout.group_size)

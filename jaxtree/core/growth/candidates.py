@@ -74,6 +74,16 @@ def demoted(merit: Array, tier: Array) -> Array:
     return jnp.where(merit == NO_CUT, NO_CUT, merit - (tier.astype(jnp.int64) << 52))
 
 
+def favoured(merit: Array, rank: Array) -> Array:
+    """Above any tied merit of a lower rank, for ranks below 256, and by under 1e-8 of the risk."""
+    return jnp.where(merit == NO_CUT, NO_CUT, merit + rank.astype(jnp.int64) * (2 * TIE))
+
+
+def is_first_tier(merit: np.ndarray) -> np.ndarray:
+    """Whether it is a cut that was neither demoted nor discounted below zero."""
+    return merit >= np.float64(4).view(np.int64)
+
+
 def may_be_beaten(merit: Array, tier: Array) -> Array:
     """Whether any cut of that tier could be as good."""
     return demoted(as_merit(jnp.float64(2), True, True), tier) >= merit

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxtree.core.criteria.base import CutSide
+from jaxtree.core.criteria.base import CutSide, real
 from jaxtree.core.growth.accumulators import units_of, whole_node
-from jaxtree.core.growth.candidates import TIE, TIE_SHARE, as_merit, demoted
+from jaxtree.core.growth.candidates import TIE, TIE_SHARE, as_merit, demoted, favoured
 from jaxtree.core.growth.nodes import Nodes, draw_tier, feature_draw, root_size
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Rules
@@ -74,6 +74,9 @@ def merit_of(
     is_allowed &= jnp.minimum(left.rows, right.rows) >= context.least_rows
     is_allowed &= jnp.minimum(left.weight, right.weight) >= context.least_weight
     is_allowed &= plan.criterion.allows(left, right)
+    if rules.third is not None:
+        thirds, whole = 3 * real(left.weight), real(context.total.weight)
+        is_allowed &= (thirds >= rules.third * whole) & (thirds < (rules.third + 1) * whole)
     if context.bounds is not None:
         direction = take(jnp.asarray(rules.monotonic_cst), feature)
         is_allowed &= (direction == 0) | (
@@ -84,9 +87,13 @@ def merit_of(
     merit = as_merit(
         share, is_allowed, jnp.where(has_gaps, gaps_go_left, left.weight > right.weight)
     )
-    if context.seed is None or context.last_drawn is None:
+    if context.seed is None:
         return merit
-    return demoted(merit, draw_tier(feature_draw(context.seed, feature), context.last_drawn))
+    draw = feature_draw(context.seed, feature)
+    merit = favoured(merit, draw & 255) if plan.ties_by_seed else merit
+    return (
+        merit if context.last_drawn is None else demoted(merit, draw_tier(draw, context.last_drawn))
+    )
 
 
 def numeric_merit(

@@ -112,7 +112,7 @@ def empty_nodes(plan: Plan, rules: Rules) -> Nodes:
         last_dealt=bits if plan.drawn_count else None,
         bounds=None if rules.monotonic_cst is None else jnp.zeros((size, 2)),
     )
-    is_random = plan.random_cuts or rules.max_features is not None
+    is_random = plan.random_cuts or plan.ties_by_seed or rules.max_features is not None
     inherited = Inherited(
         parent=integers + NO_NODE,
         parent_risk=reals,
@@ -236,7 +236,7 @@ def split_nodes(
             top_left = take(jnp.asarray(top.left), top_node)
             is_open = (node < level.stop) & ((measured.slot >= 0) | (measured.slot == RESTING))
             is_given = is_open & (top_node >= 0) & (top_left >= 0)
-            best = where(is_given, BestCuts(*map(jnp.asarray, take(top[1:], top_node))), best)
+            best = where(is_given, BestCuts(*map(jnp.asarray, take(top[1:3], top_node))), best)
             below = jnp.where(is_given[:, None], top_left[:, None] + positions(0, 2), NO_NODE)
             inherited = inherited._replace(top_node=below)
         if feature_axis is not None or top is not None:
@@ -301,12 +301,12 @@ def as_tree(nodes: Nodes) -> Tree:
     return keep_splits(tree, (measured.slot[left] != RETRACTED) & (measured.rows[left] > 0))
 
 
-def as_top_splits(tree: Tree, capacity: int) -> TopSplits:
+def as_top_splits(tree: Tree, capacity: int, whole_levels: int = 0) -> TopSplits:
     """The splits of a NumPy tree with coded thresholds. Each must leave rows on both sides."""
     merit, low = 2 + tree.missing_go_to_left, tree.threshold.clip(GAP, LAST_CODE)
     packed = np.stack([merit, tree.feature, low, next_codes(tree)], axis=-1).astype(np.int64)
     cuts = padded((packed, tree.level_set), capacity)
-    return TopSplits(padded(tree.children_left, capacity, NO_NODE), *cuts)
+    return TopSplits(padded(tree.children_left, capacity, NO_NODE), *cuts, whole_levels)
 
 
 def _put_block(plan: Plan, arrays: State, first: Array, block: State) -> State:

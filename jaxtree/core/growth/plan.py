@@ -46,6 +46,7 @@ class Plan:
     few_codes: int = 0  # and for `Columns.few_valued`
     has_gaps: bool = True  # in a numeric column
     random_cuts: bool = False
+    ties_by_seed: bool = False  # rather than to the lowest feature
     drawn_count: int = 0  # `max_features`, where so few that only the drawn columns are read
     # The mesh axis that splits the rows in the dense scan, and the features in the sorted scan.
     axis: str | None = None

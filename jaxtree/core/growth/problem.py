@@ -64,6 +64,7 @@ class TopSplits(NamedTuple):
     left: Int32[AnyArray, " nodes"]
     packed: Int64[AnyArray, "nodes 4"]  # these two as in `BestCuts`
     level_set: UInt32[AnyArray, "nodes words"]
+    whole_levels: int | Array = 0  # in which no other node needs a cut, so none need be searched
 
 
 class Rules(NamedTuple):
@@ -85,6 +86,7 @@ class Rules(NamedTuple):
     charged_levels: Float64[AnyArray, " features"] | None = None
     costs: Float64[AnyArray, "classes classes"] | None = None  # for a criterion that reads them
     top_splits: TopSplits | None = None
+    third: int | Array | None = None  # of a node's weight, from 0 to 2, in which its cut must fall
 
 
 class Problem(NamedTuple):

@@ -164,8 +164,12 @@ def open_step(
 def search_step(
     plan: Plan, problem: Problem, frontier: Frontier, order: Order | None, rows: Rows
 ) -> tuple[Nodes, Order | None]:
+    is_needed: Array | bool = True
+    if (top := problem.rules.top_splits) is not None:
+        is_needed = frontier.growth.level.depth >= top.whole_levels
+        frontier = frontier._replace(open_count=frontier.open_count * is_needed)
     if order is not None:
-        return search_sorted(plan, problem, frontier, order)
+        return search_sorted(plan, problem, frontier, order, is_needed)
     if plan.drawn_count:
         search = functools.partial(
             search_dense if plan.stage.scan.is_dense else search_narrow, plan

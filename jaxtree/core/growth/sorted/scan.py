@@ -21,12 +21,14 @@ from jaxtree.kernels.blocks import most_in_batch
 
 
 def search_sorted(
-    plan: Plan, problem: Problem, frontier: Frontier, order: Order
+    plan: Plan, problem: Problem, frontier: Frontier, order: Order, is_needed: Array | bool
 ) -> tuple[Nodes, Order]:
+    """The order is carried down, whether or not a search `is_needed`."""
     half = 1 - half_in_order(frontier.growth.level)
     order = partition(plan, lanes_of(plan, problem.columns), frontier, order, half)
     frontier = _search_few_valued(plan, problem, frontier)
-    return search_lanes(plan, problem, frontier, order, half).growth.nodes, order
+    searched = order._replace(row_count=order.row_count * is_needed)
+    return search_lanes(plan, problem, frontier, searched, half).growth.nodes, order
 
 
 def half_in_order(level: Level) -> Array:
