@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxtree.export.models import read_tree
+from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.splits import describe_split, goes_against_gaps
 
 
@@ -15,6 +15,9 @@ def to_frame(model: Any) -> pd.DataFrame:
     `condition` is what leads from the parent into the node. `feature`, `threshold`, `levels` and
     `missing_go_to_left` describe the node's own split, where `levels` holds those that go the
     other way from gaps and new levels. Times count in microseconds in `threshold`.
+
+    Args:
+        model: A fitted tree or tree search, or a pipeline that ends in one.
     """
     named = read_tree(model)
     tree, schema = named.tree, named.model.schema_
@@ -46,6 +49,10 @@ def to_frame(model: Any) -> pd.DataFrame:
         "impurity": tree.impurity,
         "prediction": named.model.node_predictions(),
     }
-    for place, name in enumerate(named.class_names()):
-        columns[f"probability_{name}"] = tree.value[:, place]
+    columns |= probability_columns(named, np.arange(count))
     return pd.DataFrame(columns, pd.RangeIndex(count, name="node"), copy=True)
+
+
+def probability_columns(named: NamedTree, nodes: np.ndarray) -> dict[str, np.ndarray]:
+    by_class = zip(named.class_names(), named.tree.value.T, strict=False)  # a regressor has none
+    return {f"probability_{name}": column.take(nodes) for name, column in by_class}

@@ -39,6 +39,11 @@ class NamedTree(NamedTuple):
         """Where in `classes` each of these nodes' predictions is. Costs can overrule a majority."""
         return find_labels(self.model.node_predictions()[nodes], self.classes)
 
+    def predicted_names(self, nodes: np.ndarray, class_names: Any = None) -> list[str]:
+        """What a classifier's nodes predict. An action that is no class keeps its own name."""
+        names = dict(zip(self.class_names(), self.class_names(class_names), strict=True))
+        return [names.get(own, own) for own in map(str, self.model.node_predictions()[nodes])]
+
     def class_names(self, given: Any = None) -> list[str]:
         """A regressor has none, whatever is given."""
         if self.classes is None:

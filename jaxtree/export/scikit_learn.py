@@ -25,6 +25,9 @@ def to_sklearn(model: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
 
     Raises a ValueError where none could predict the same. scikit-learn rounds its input to
     float32, so a new value that rounds to a threshold goes left there, even from just above it.
+
+    Args:
+        model: A fitted tree or tree search, whose splits are all on numbers.
     """
     named = read_tree(model, must_predict=True)
     _reject_other_columns(named)

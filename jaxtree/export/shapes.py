@@ -8,7 +8,7 @@ from jaxtree.core.tree import Tree
 
 
 def fold_upwards(
-    tree: Tree, at_leaf: int, combine: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    tree: Tree, at_leaf: int | np.ndarray, combine: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """A number for each node, from those of its left and right children."""
     result = np.full(len(tree.parent), at_leaf, np.int32)

@@ -35,7 +35,11 @@ class Wording(NamedTuple):
 
 
 def exact_threshold(tree: Tree, node: int) -> Decimal:
-    return WIDE.add(Decimal(tree.threshold[node]), Decimal(tree.threshold_remainder[node]))
+    return exact_number(complex(tree.threshold[node], tree.threshold_remainder[node]))
+
+
+def exact_number(value_and_remainder: complex) -> Decimal:
+    return WIDE.add(Decimal(value_and_remainder.real), Decimal(value_and_remainder.imag))
 
 
 def goes_against_gaps(tree: Tree, node: int, feature: Feature) -> np.ndarray:
@@ -59,6 +63,7 @@ def describe_split(
     number_format: str = "",
     most_levels: int | None = None,
     *,
+    at_most: str = "<=",
     above: str = ">",
     trims_zeros: bool = False,
 ) -> Wording:
@@ -79,7 +84,7 @@ def describe_split(
     threshold = _show_threshold(tree, node, feature, number_format)
     if trims_zeros and not feature.is_coded and re.fullmatch(r"-?\d+\.\d+", threshold):
         threshold = threshold.rstrip("0").removesuffix(".")
-    return Wording(f"{name} <= {threshold}", f"{name} {above} {threshold}", mention)
+    return Wording(f"{name} {at_most} {threshold}", f"{name} {above} {threshold}", mention)
 
 
 def one_line(text: str) -> str:
@@ -92,7 +97,7 @@ def one_line(text: str) -> str:
 def _show_threshold(tree: Tree, node: int, feature: Feature, number_format: str) -> str:
     value, remainder = float(tree.threshold[node]), float(tree.threshold_remainder[node])
     if feature.kind == "ordered":
-        return _show_level(feature.levels[math.floor(value) - 1])
+        return show_level(feature.levels[math.floor(value) - 1])
     if feature.kind in TIME_KINDS:
         return show_time(complex(value, remainder), feature.kind, feature.time_zone)
     return format(exact_threshold(tree, node) if remainder else value, number_format)
@@ -124,13 +129,13 @@ def _can_reach(tree: Tree, node: int, feature: Feature) -> np.ndarray:
 
 def _show_levels(feature: Feature, is_chosen: np.ndarray, most: int | None) -> str:
     places = np.flatnonzero(is_chosen)
-    shown = [_show_level(feature.levels[place]) for place in places[:most]]
+    shown = [show_level(feature.levels[place]) for place in places[:most]]
     if len(shown) < len(places):
         shown.append(f"... {len(places) - len(shown):,} more")
     return "{" + ", ".join(shown) + "}"
 
 
-def _show_level(level: Level) -> str:
+def show_level(level: Level) -> str:
     text = str(level)
     is_clear = text and text == text.strip() and text.isprintable() and not set(text) & set(",{}")
     return text if is_clear else repr(text)

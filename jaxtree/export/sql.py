@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
+from jaxtree.core.tree import Tree, keep_splits
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.shapes import fold_upwards
 from jaxtree.export.sql_terms import literal, quote_name, split_test
@@ -14,6 +16,7 @@ from jaxtree.inputs.parameters import check_parameter, one_of
 
 # SQLite's parser overflows at about 15, and the query around the expression needs room too.
 MOST_NESTED_CASES = 8
+MIXED = -1  # stands for the answer of a node whose leaves differ
 
 
 def export_sql(
@@ -27,15 +30,22 @@ def export_sql(
 ) -> str:
     """An expression for `SELECT <expression> FROM ...` that gives what `predict` does.
 
-    `output` can instead be the probability of the class `pos_label`, or the leaf that `apply`
-    gives. `table` qualifies each column, which also stops SQLite from taking the name of a column
-    that it lacks for text. The dialects differ only for time zones and durations.
+    A split whose leaves all give the same answer is left out.
+
+    Args:
+        model: A fitted tree or tree search.
+        output: "prediction", the "probability" of one class, or the "leaf" that `apply` gives.
+        pos_label: The class whose probability is wanted. By default, the positive one.
+        feature_names: The database's names for the columns, in the order of the fit.
+        table: A table or alias to put before each column. It also stops SQLite from taking the
+            name of a column that it lacks for text.
+        dialect: "duckdb" or "sqlite", which differ only for time zones and durations.
     """
     named = read_tree(model, feature_names, must_predict=True)
     check_parameter("output", output, [one_of("prediction", "probability", "leaf")])
     check_parameter("dialect", dialect, [one_of("duckdb", "sqlite")])
-    tree, features = named.tree, named.model.schema_.features
-    results, columns = _results(named, output, pos_label), _columns(named, table)
+    tree, results = _merge_equal_leaves(named.tree, _results(named, output, pos_label))
+    features, columns = named.model.schema_.features, _columns(tree, named.feature_names, table)
     # A CASE runs down one path, and nests another for each branch off it. Running down the child
     # that needs more nesting keeps that to the Strahler number, at most log2 of the leaves.
     nesting = fold_upwards(tree, 0, lambda left, right: np.maximum(left, right) + (left == right))
@@ -77,9 +87,16 @@ def _results(named: NamedTree, output: str, pos_label: Any) -> np.ndarray:
     return np.pad(named.tree.value, ((0, 0), (0, 1)))[:, positive_index(named.classes, pos_label)]
 
 
-def _columns(named: NamedTree, table: str | None) -> dict[int, str]:
-    names, prefix = named.feature_names, "" if table is None else f"{quote_name(table)}."
-    used = np.unique(named.tree.feature[named.tree.is_split]).tolist()
+def _merge_equal_leaves(tree: Tree, results: np.ndarray) -> tuple[Tree, np.ndarray]:
+    """A new leaf answers as the leaves below it did, which its own prediction need not."""
+    codes, distinct = pd.factorize(results)
+    codes = fold_upwards(tree, codes, lambda left, right: np.where(left == right, left, MIXED))
+    return keep_splits(tree, codes == MIXED), distinct[codes]
+
+
+def _columns(tree: Tree, names: list[str], table: str | None) -> dict[int, str]:
+    prefix = "" if table is None else f"{quote_name(table)}."
+    used = np.unique(tree.feature[tree.is_split]).tolist()
     counts = Counter(name.encode().lower() for name in names)
     for index in used:
         if counts[names[index].encode().lower()] > 1:

@@ -21,11 +21,19 @@ def export_text(
     show_weights: bool = False,
     max_levels: int | None = MOST_LISTED_LEVELS,
 ) -> str:
-    """The tree's rules, in scikit-learn's layout. `max_depth=None` prints any depth.
+    """The tree's splits as indented text, in scikit-learn's layout.
 
-    Names default to the columns and classes that the tree was fitted on. Where a training column
-    had gaps, the side that takes them ends in "or missing". A set of categories lists
-    `max_levels` of them and counts the rest; `None` lists them all.
+    Where a training column had gaps, the side that takes them ends in "or missing".
+
+    Args:
+        decision_tree: A fitted tree or tree search, or a pipeline that ends in one.
+        feature_names: A name for each column. By default, those of the fit.
+        class_names: A name for each of `classes_`. By default, the labels themselves.
+        max_depth: Deeper branches are summed up in a line. `None` prints any depth.
+        spacing: The width of each indent.
+        decimals: How many decimals the numbers get.
+        show_weights: Whether a classifier's leaves show each class's weight.
+        max_levels: How many levels a set lists before it counts the rest. `None` lists them all.
     """
     named = read_tree(decision_tree, feature_names)
     if max_depth is not None:
@@ -69,8 +77,7 @@ def _leaf_texts(
     tree = named.tree
     if named.classes is None:
         return [f"value: {show(value)}" for value in tree.value[leaves].tolist()]
-    names = [f"class: {one_line(name)}" for name in named.class_names(class_names)]
-    texts = [names[place] for place in named.predicted_places(leaves)]
+    texts = [f"class: {one_line(name)}" for name in named.predicted_names(leaves, class_names)]
     if not show_weights:
         return texts
     weights = tree.observed_value[leaves] * tree.weighted_n_node_samples[leaves, None]

@@ -196,3 +196,14 @@ def test_what_sql_cannot_say_is_refused():
         jt.export_sql(make_pipeline(StandardScaler(), model).fit(frame, y))
     with pytest.raises(ValueError, match="durations in column 'x'"):
         jt.export_sql(fit_every_row(pd.DataFrame({"x": pd.to_timedelta(y, "s")})), dialect="sqlite")
+
+
+@each_engine
+def test_leaves_that_give_the_same_answer_are_merged(engine):
+    frame = pd.DataFrame({"x": np.repeat(np.arange(4), 5)})
+    y = np.where(np.arange(20) % 5 < np.repeat([0, 1, 3, 5], 5), "bad", "good")
+    model = jt.DecisionTreeClassifier().fit(frame, y)
+    expression = jt.export_sql(model)
+    assert (model.get_n_leaves(), expression.count("WHEN")) == (4, 1)
+    assert ENGINES[engine](expression, frame) == model.predict(frame).tolist()
+    assert_same_leaves(engine, model, frame)

@@ -1,0 +1,166 @@
+"""A tree in Graphviz's DOT language."""
+
+import colorsys
+import html
+import os
+from pathlib import Path
+from typing import Any, Literal, TextIO
+
+import numpy as np
+import pandas as pd
+
+from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.splits import MOST_LISTED_LEVELS, describe_split, one_line
+from jaxtree.inputs.parameters import NONE, check_parameter, integer, one_of
+
+FIRST_HUE, CUT_OFF_COLOUR = 0.08, "#c0c0c0"
+
+
+def export_graphviz(
+    decision_tree: Any,
+    out_file: str | os.PathLike[str] | TextIO | None = None,
+    *,
+    max_depth: int | None = None,
+    feature_names: Any = None,
+    class_names: Any = None,
+    label: Literal["all", "root", "none"] = "all",
+    filled: bool = False,
+    leaves_parallel: bool = False,
+    impurity: bool = True,
+    node_ids: bool = False,
+    proportion: bool = False,
+    rotate: bool = False,
+    rounded: bool = False,
+    special_characters: bool = False,
+    precision: int = 3,
+    fontname: str = "helvetica",
+) -> str | None:
+    """The tree as a graph for Graphviz's `dot`, with scikit-learn's arguments.
+
+    Rows that meet a box's condition follow its first edge.
+
+    Args:
+        decision_tree: A fitted tree or tree search, or a pipeline that ends in one.
+        out_file: A path, or an open text file, to write to in place of returning the text.
+        max_depth: Nodes below this depth are drawn as "(...)". `None` draws them all.
+        feature_names: A name for each column. By default, those of the fit.
+        class_names: A name for each of `classes_`. By default, the labels themselves. `False`
+            leaves out the predicted class.
+        label: Which boxes name their figures: "all", the "root" or "none".
+        filled: Whether to colour each box by its prediction and how sure that is, or by its value.
+        leaves_parallel: Whether to draw every leaf in the last row.
+        impurity: Whether to show each node's impurity.
+        node_ids: Whether to show the numbers that `apply` gives.
+        proportion: Whether to show shares of the rows and classes, in place of counts.
+        rotate: Whether the tree grows from left to right.
+        rounded: Whether the boxes have round corners.
+        special_characters: Whether to write labels in Graphviz's HTML, with a true "≤".
+        precision: How many decimals the numbers get.
+        fontname: The font of all text.
+
+    Returns:
+        The DOT text, or `None` given `out_file`.
+    """
+    named = read_tree(decision_tree, feature_names)
+    check_parameter("max_depth", max_depth, [NONE, integer(0)])
+    check_parameter("label", label, [one_of("all", "root", "none")])
+    check_parameter("precision", precision, [integer(0)])
+    if not (isinstance(out_file, str | os.PathLike | None) or hasattr(out_file, "write")):
+        raise TypeError(f"out_file must be a path, an open file or None, but is {out_file!r}.")
+    tree = named.tree
+    last_depth = tree.max_depth if max_depth is None else max_depth
+    nodes = np.flatnonzero(tree.depth <= last_depth + 1)
+    decisions = None
+    if named.classes is not None and class_names is not False:
+        decisions = named.predicted_names(nodes, None if class_names is True else class_names)
+    colours = _colours(named)
+
+    def box(node: int) -> str:
+        is_labelled = label == "all" or (label == "root" and node == 0)
+        lines = [f"{'node ' * is_labelled}#{node}"] * node_ids
+        if tree.children_left[node] >= 0:
+            lines.append(_question(named, node, precision, special_characters))
+        facts = _facts(named, node, impurity, proportion, precision)
+        if decisions is not None:
+            facts["class"] = one_line(decisions[node])
+        lines += [f"{name} = {fact}" if is_labelled else fact for name, fact in facts.items()]
+        return _html(lines) if special_characters else _quoted(lines)
+
+    style = ", ".join(["filled"] * filled + ["rounded"] * rounded)
+    font = f"fontname={_quoted([one_line(fontname)])}"
+    statements = [f'node [shape=box, style="{style}", color="black", {font}]', f"edge [{font}]"]
+    statements += ["graph [ordering=out]"] + ["rankdir=LR"] * rotate
+    for node in nodes.tolist():
+        is_cut_off = tree.depth[node] > last_depth
+        text, colour = ('"(...)"', CUT_OFF_COLOUR) if is_cut_off else (box(node), colours[node])
+        fill = f', fillcolor="{colour}"' if filled else ""
+        statements.append(f"{node} [label={text}{fill}]")
+        if node > 0:
+            answer = {1: ' [label="True"]', 2: ' [label="False"]'}.get(node, "")
+            statements.append(f"{tree.parent[node]} -> {node}{answer}")
+    if leaves_parallel:
+        ends = nodes[tree.is_leaf[nodes] | (tree.depth[nodes] > last_depth)]
+        statements.append("{rank=same; " + "; ".join(map(str, ends)) + "}")
+    dot = "digraph Tree {\n" + "".join(f"{statement} ;\n" for statement in statements) + "}\n"
+    if out_file is None:
+        return dot
+    if isinstance(out_file, str | os.PathLike):
+        Path(out_file).write_text(dot, "utf-8")
+    else:
+        out_file.write(dot)
+    return None
+
+
+def _question(named: NamedTree, node: int, precision: int, special_characters: bool) -> str:
+    at_most = "≤" if special_characters else "<="
+    wording = describe_split(
+        named, node, f".{precision}f", MOST_LISTED_LEVELS, at_most=at_most, trims_zeros=True
+    )
+    return wording.with_gaps()[0]
+
+
+def _facts(
+    named: NamedTree, node: int, impurity: bool, proportion: bool, precision: int
+) -> dict[str, str]:
+    def show(value: float) -> str:
+        return repr(round(float(value), precision))
+
+    tree, facts = named.tree, {}
+    if impurity:
+        criterion = named.model.get_params(deep=False)["criterion"]
+        facts["gini" if criterion == "chi2" else criterion] = show(tree.impurity[node])
+    count = tree.n_node_samples[node]
+    facts["samples"] = f"{count / tree.n_node_samples[0]:.1%}" if proportion else str(count)
+    if named.classes is None:
+        facts["value"] = show(tree.value[node, 0])
+    else:
+        weights = tree.observed_value[node] * tree.weighted_n_node_samples[node]
+        shown = map(show, tree.value[node] if proportion else weights)
+        facts["value"] = f"[{', '.join(text.removesuffix('.0') for text in shown)}]"
+    return facts
+
+
+def _colours(named: NamedTree) -> list[str]:
+    """A hue for each prediction, deeper where the node is purer; or one hue, by the value."""
+    value = named.tree.value
+    if named.classes is None:
+        halves = value[:, 0] / 2  # whose range cannot overflow
+        hues, strengths = np.zeros(len(value)), (halves - halves.min()) / (np.ptp(halves) or 1.0)
+    else:
+        codes, distinct = pd.factorize(named.model.node_predictions(), sort=True)
+        hues, strengths = codes / len(distinct), value.max(axis=1) ** 2
+    shades = (
+        colorsys.hsv_to_rgb((FIRST_HUE + hue) % 1, 0.6 * strength, 1 - 0.08 * strength)
+        for hue, strength in zip(hues.tolist(), strengths.tolist(), strict=True)
+    )
+    return ["#" + bytes(round(255 * part) for part in shade).hex() for shade in shades]
+
+
+def _quoted(lines: list[str]) -> str:
+    """Graphviz reads backslashes and HTML's entities even in plain labels."""
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'
+
+
+def _html(lines: list[str]) -> str:
+    return "<" + "<br/>".join(html.escape(line).replace("\\", "\\\\") for line in lines) + ">"
