@@ -14,7 +14,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the peers nee
 
 import jax
 
-from benchmarks import gpu_jobs, growth_jobs, metric_jobs, scale_jobs, search_jobs
+from benchmarks import explanation_jobs, gpu_jobs, growth_jobs, metric_jobs, scale_jobs, search_jobs
 from benchmarks.ledger.figures import best_figures
 from benchmarks.measuring import SLOW_SECONDS, Job, first_call_seconds, measure
 
@@ -43,6 +43,7 @@ def main() -> int:
         *growth_jobs.jobs(arguments.table),
         *search_jobs.jobs(),
         *metric_jobs.jobs(),
+        *explanation_jobs.jobs(),
         *scale_jobs.jobs(),
         *gpu_jobs.jobs(arguments.table),
     ]

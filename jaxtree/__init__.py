@@ -8,7 +8,8 @@ from jaxtree.estimators.from_core import from_core
 from jaxtree.estimators.leaf_mates import leaf_quantiles, neighbor_weights
 from jaxtree.estimators.neighbours import KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from jaxtree.export import export_sql, export_text, to_frame, to_sklearn
+from jaxtree.explanations import ShapValues, shap_values
+from jaxtree.export import export_graphviz, export_sql, export_text, to_frame, to_sklearn
 from jaxtree.inputs.costs import Costs
 from jaxtree.plots import (
     plot_confusion_matrix,
@@ -31,10 +32,12 @@ __all__ = [
     "DecisionTreeRegressorCV",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
+    "ShapValues",
     "Sweep",
     "Tree",
     "compare",
     "core",
+    "export_graphviz",
     "export_sql",
     "export_text",
     "from_core",
@@ -50,6 +53,7 @@ __all__ = [
     "plot_sweep",
     "plot_tree",
     "save",
+    "shap_values",
     "sweep_costs",
     "to_frame",
     "to_sklearn",

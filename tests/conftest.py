@@ -5,8 +5,11 @@ import os
 import platform
 
 import jax
+import numpy as np
+import pandas as pd
 import pytest
 
+import jaxtree as jt
 from jaxtree.kernels.tuning import ACCELERATOR, tuned, tuning_for
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # test workers share a GPU
@@ -57,3 +60,11 @@ def use_scan(tune):
 def act_as_accelerator(tune):
     """Run the code that a GPU would run, on whatever device there is."""
     return lambda **fields: tune(ACCELERATOR, **fields)
+
+
+@pytest.fixture(scope="session")
+def deep_model():
+    x = np.arange(2500)
+    model = jt.DecisionTreeClassifier().fit(pd.DataFrame({"x": x}), x % 2)
+    assert model.get_depth() > 2000
+    return model

@@ -36,8 +36,13 @@ FEWEST_CELLS_WORTH_UPLOADING = 1 << 22
 _routes_by_tree = weakref.WeakKeyDictionary[Tree, dict[object, Routes]]()
 
 
-def find_leaves(tree: Tree, table: Table) -> AnyArray:
-    """Each row's leaf, or [rows, trees] for stacked trees. JAX results lie like the rows."""
+def find_leaves(
+    tree: Tree, table: Table, on_gaps: Callable[[int, Piece, np.ndarray], None] | None = None
+) -> AnyArray:
+    """Each row's leaf, or [rows, trees] for stacked trees. JAX results lie like the rows.
+
+    `on_gaps` gets the first row, the piece and `find_gaps` of it, for each piece that has any.
+    """
     if tree.has_coded_thresholds:
         raise ValueError(
             "This tree's thresholds are codes, so it cannot route values. Pass it to "
@@ -51,7 +56,9 @@ def find_leaves(tree: Tree, table: Table) -> AnyArray:
     walkers: dict[object, Callable[..., Array]] = {}
 
     def walk(start: int, piece: Piece) -> AnyArray:
-        has_gaps = bool(find_gaps(piece, start, table.schema).any())
+        gaps = find_gaps(piece, start, table.schema)
+        if (has_gaps := bool(gaps.any())) and on_gaps is not None:
+            on_gaps(start, piece, gaps)
         count, is_resident = len(piece.values), isinstance(piece.values, Array)
         values, by_column = padded_block(piece.values, size)
         remainder = None
@@ -73,7 +80,7 @@ def find_leaves(tree: Tree, table: Table) -> AnyArray:
         rows = size if size < largest else min(size, max(4096, -(-table.row_count // core_count())))
         spans = table.spans() if table.is_resident else table.aligned_spans(rows)
         parts = map_pieces(walk, table, list(spans))
-        return np.concatenate(parts) if table.source is None else _like_rows(table.source, parts)
+        return np.concatenate(parts) if table.source is None else like_rows(table.source, parts)
 
 
 def look_up(by_node: np.ndarray, leaves: AnyArray) -> AnyArray:
@@ -92,7 +99,7 @@ def look_up(by_node: np.ndarray, leaves: AnyArray) -> AnyArray:
         return jax.make_array_from_single_device_arrays(shape, leaves.sharding, blocks)
 
 
-def _like_rows(source: Array, parts: list[AnyArray]) -> Array:
+def like_rows(source: Array, parts: list[AnyArray]) -> Array:
     """An array from pieces of this process's rows, sharded as the rows of `source` are."""
     sharding = source.sharding
     if isinstance(sharding, jax.NamedSharding):
@@ -113,15 +120,21 @@ def _like_rows(source: Array, parts: list[AnyArray]) -> Array:
     )
 
 
+def threshold_bits(
+    threshold: np.ndarray, remainder: np.ndarray, dtype: np.dtype, has_remainder: bool
+) -> np.ndarray:
+    """To compare with the ordered bits of rows of `dtype`, which may have remainders or not."""
+    if not has_remainder:  # a value equal to the float part then lies above the threshold
+        threshold = np.where(remainder < 0, np.nextafter(threshold, -np.inf), threshold)
+    return bits_at_or_below(threshold, dtype)
+
+
 def _routes(tree: Tree, dtype: np.dtype, has_remainder: bool, device: jax.Device) -> Routes:
     known, key = _routes_by_tree.setdefault(tree, {}), (dtype, has_remainder, device)
     if key not in known:
         threshold, remainder = tree.threshold, tree.threshold_remainder
-        if not has_remainder:  # a value equal to the float part then lies above the threshold
-            threshold = np.where(remainder < 0, np.nextafter(threshold, -np.inf), threshold)
-        routes = routes_of(
-            tree, bits_at_or_below(threshold, dtype), remainder if has_remainder else None
-        )
+        bits = threshold_bits(threshold, remainder, dtype, has_remainder)
+        routes = routes_of(tree, bits, remainder if has_remainder else None)
         known[key] = jax.device_put(
             padded(routes, node_bucket(threshold.shape[-1]), axis=threshold.ndim - 1), device
         )

@@ -12,12 +12,12 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 
-from jaxtree import export, metrics, plots
+from jaxtree import explanations, export, metrics, plots
 from jaxtree.core.passes.pruning import split_gains
 from jaxtree.core.tree import Tree
 from jaxtree.engine.prediction import find_leaves
 from jaxtree.engine.subtrees import with_shrinkage
-from jaxtree.estimators.deciding import DecidingClassifier, answers, decide
+from jaxtree.estimators.deciding import DecidingClassifier, answers, decide, differs_by_row
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.parameters import cores_of
 from jaxtree.inputs.schema import Schema
@@ -118,19 +118,29 @@ class FittedTree(FittedColumns):
         return totals / (totals.sum() or 1.0)
 
     def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
         return int(self._tree().max_depth)
 
     def get_n_leaves(self) -> int:
+        """How many leaves the tree has, after pruning."""
         return int(self._tree().n_leaves)
 
     @in_64_bits
     def apply(self, X: Any) -> Any:
-        """Each row's leaf, as its number in `tree_`."""
+        """Each row's leaf, as its number in `tree_`.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+        """
         with cores_of(self):
             return find_leaves(self._tree(), match_table(X, self.schema_, type(self).__name__))
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
-        """[rows, nodes], with a 1 for each node that a row passes."""
+        """[rows, nodes], with a 1 for each node that a row passes.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+        """
         tree, node = self._tree(), np.asarray(self.apply(X))
         ends = np.cumsum(tree.depth[node] + 1, dtype=np.int64)
         passed, place = np.empty(ends[-1], np.int32), ends - 1
@@ -140,8 +150,35 @@ class FittedTree(FittedColumns):
         shape = len(ends), len(tree.parent)
         return sparse.csr_matrix((np.ones(len(passed), np.intp), passed, np.append(0, ends)), shape)
 
+    def rules(self) -> pd.DataFrame:
+        """A row for each leaf, indexed by the numbers that `apply` gives.
+
+        Returns:
+            The columns `rule`, with one condition for each column on the leaf's path; `n_samples`
+            and `share`, of the training rows; and `prediction`. A classifier adds
+            `probability_<class>`, and with costs the `mean_cost` of the leaf's training rows.
+        """
+        return explanations.rules(self)
+
+    @in_64_bits
+    def explain(self, X: Any, **decision: Any) -> pd.DataFrame:
+        """Each row's prediction, and the rule that led to it.
+
+        Args:
+            X: Rows with the columns of the fit. A pandas frame keeps its index.
+            **decision: Further arguments of a classifier's `predict`, such as `threshold`.
+
+        Returns:
+            The columns `leaf`, `rule` and `prediction`, and a classifier's `probability_<class>`.
+            `rule` is categorical.
+        """
+        is_by_leaf = not decision and not differs_by_row(getattr(self, "costs", None))
+        predictions = None if is_by_leaf else self.predict(X, **decision)  # type: ignore[attr-defined]
+        with cores_of(self):
+            return explanations.explain(self, X, predictions)
+
     def to_frame(self) -> pd.DataFrame:
-        """A row for each node."""
+        """A row for each node, as `jaxtree.to_frame` describes."""
         return export.to_frame(self)
 
     def to_sklearn(self) -> Any:
@@ -166,11 +203,20 @@ class FittedClassifier(DecidingClassifier, FittedTree):
 
     @in_64_bits
     def predict_proba(self, X: Any) -> Any:
-        """[rows, classes], in the order of `classes_`."""
+        """[rows, classes], in the order of `classes_`.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+        """
         return answers(self._tree().value, self.apply(X))
 
     @in_64_bits
     def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+        """
         with np.errstate(divide="ignore"):
             return answers(np.log(self._tree().value), self.apply(X))
 
@@ -182,9 +228,20 @@ class FittedRegressor(RegressorMixin, FittedTree):
 
     @in_64_bits
     def predict(self, X: Any) -> Any:
+        """The value of each row's leaf.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+        """
         return answers(self.node_predictions(), self.apply(X))
 
     @in_64_bits
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared."""
+        """R squared.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+            y: Each row's true value.
+            sample_weight: Each row's weight. By default, 1.
+        """
         return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))

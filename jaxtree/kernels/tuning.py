@@ -36,6 +36,7 @@ class Tuning:
 
     upload_cells: int = 1 << 23
     predicted_cells: int = 1 << 23
+    explained_cells: int = 1 << 22  # rows times the conditions of the leaves in one SHAP step
     paired_rows: int = 1 << 22
     walked_rows: int = NO_LIMIT  # that descend a tree side by side
     routed_rows: int = 1 << 25
@@ -77,6 +78,7 @@ CPU = Tuning(
     step_cells=1 << 27,
     upload_cells=1 << 20,
     predicted_cells=1 << 19,
+    explained_cells=1 << 16,
     paired_rows=1 << 18,
     walked_rows=2048,
     routed_rows=8192,
