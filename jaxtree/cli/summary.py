@@ -1,16 +1,16 @@
 """An outcome in words and small tables, which the terminal and the report share."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
-from jaxtree import export, metrics
+from jaxtree import metrics
 from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.outcome import Outcome
 from jaxtree.cli.task import Task
+from jaxtree.export.models import read_tree
 from jaxtree.export.shapes import deepest_level_within
 from jaxtree.inputs.levels import is_identifier
+from jaxtree.plots.rules import rules_text
 
 MOST_CLASSES_SHOWN = 12
 RATES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
@@ -51,16 +51,8 @@ def choice(outcome: Outcome) -> str:
 
 def rules(outcome: Outcome, most_ends: int) -> str:
     """As many whole levels of the tree as have at most `most_ends` leaves and cut branches."""
-    tree = outcome.search.tree_
-    depth = deepest_level_within(tree, most_ends)
-    # Enough decimals that the smallest threshold or value does not read as 0.
-    is_regression = outcome.task.target.classes is None
-    shown = np.abs([*tree.threshold[tree.depth < depth], *tree.value[:1, 0] * is_regression])
-    smallest = shown[shown > 0].min(initial=1)
-    decimals = min(2 - math.floor(math.log10(smallest)), 12)
-    return export.export_text(
-        outcome.search, max_depth=max(depth - 1, 0), decimals=decimals
-    ).rstrip("\n")
+    depth = deepest_level_within(outcome.search.tree_, most_ends)
+    return rules_text(read_tree(outcome.search), depth, outcome.task.target.positive)
 
 
 def confusion(outcome: Outcome) -> pd.DataFrame | None:

@@ -1,19 +1,28 @@
 """The axes and colours that the plots share."""
 
+import math
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxtree.export.splits import one_line
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#808080"
-CLASS_COLOURS = (ORANGE, "#56b4e9", GREEN, "#cc79a7", RED, BLUE, "#f0e442", "#999999")
+PALE_GREY = "#c8c8c8"
+# The second of two classes is usually the one to act on, so it gets the warm colour.
+CLASS_COLOURS = (
+    *("#56b4e9", ORANGE, GREEN, "#cc79a7", RED, BLUE, "#f0e442"),
+    *("#7b4fb5", "#8c5a2b", "#9acd32", "#b01e50", "#40e0d0"),
+)
 MOST_LETTERS = 40
 
 
-def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.0)) -> Any:
+def axes_for(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.0)) -> "Axes":
     """Without `ax`, pyplot's current axes if nothing is drawn there yet, or else a new figure's."""
     if ax is not None:
         return ax
@@ -38,8 +47,23 @@ def shorten(text: Any, most: int = MOST_LETTERS) -> str:
     return line if len(line) <= most else f"{line[: most * 2 // 3]}…{line[-(most // 3 - 1) :]}"
 
 
-def show_number(value: float) -> str:
+def show_number(value: float, decimals: int | None = None) -> str:
+    """To four digits, unless `decimals` is given."""
+    if decimals is not None:
+        return repr(round(float(value), decimals)).removesuffix(".0")
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def show_share(share: float, decimals: int = 0) -> str:
+    """A percentage, which reads 0% or 100% only if it is."""
+    percent, gap = 100 * float(share), 100 * float(min(share, 1 - share))
+    if 1e-10 < gap < 1:
+        decimals = max(decimals, -math.floor(math.log10(gap)))
+    return f"{np.format_float_positional(round(percent, decimals), trim='-')}%"
+
+
+def show_count(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def name_ticks(axis: Any, names: Iterable[Any], step: int = 1, **style: Any) -> None:
@@ -48,7 +72,7 @@ def name_ticks(axis: Any, names: Iterable[Any], step: int = 1, **style: Any) -> 
     axis.set_ticks(np.arange(len(labels))[::step], labels[::step], parse_math=False, **style)
 
 
-def finish_chart(ax: Any, x_label: str, y_label: str) -> Any:
+def finish_chart(ax: "Axes", x_label: str, y_label: str) -> "Axes":
     ax.set_xlabel(x_label, parse_math=False)
     ax.set_ylabel(y_label, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)

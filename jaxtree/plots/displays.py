@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from jaxtree.export.models import NamedTree, read_tree
-from jaxtree.export.shapes import deepest_level_within, leaves_below
-from jaxtree.export.splits import describe_split
+from jaxtree.export.models import read_tree
+from jaxtree.export.shapes import deepest_level_within
 from jaxtree.plots import markup
-from jaxtree.plots.canvas import shorten, show_number
+from jaxtree.plots.canvas import shorten, show_count, show_number
 from jaxtree.plots.importances import ranked_importances
-from jaxtree.plots.nodes import MOST_LEVELS_SHOWN, node_tints
+from jaxtree.plots.rules import rules_html
 from jaxtree.plots.search import read_curve, show_leaves
 
 MOST_ENDS, MOST_DEPTH, MOST_OPEN_ENDS = 64, 12, 12
@@ -23,20 +22,21 @@ def model_html(model: Any) -> str:
     """A fragment that describes a fitted tree, neighbour classifier or search."""
     check_is_fitted(model)
     best = getattr(model, "best_estimator_", model)
-    facts, sections = [_count(len(model.schema_.features), "column", "columns")], []
+    facts, sections = [show_count(len(model.schema_.features), "column")], []
     if hasattr(model, "classes_"):
-        facts.append(_count(len(model.classes_), "class", "classes"))
+        facts.append(show_count(len(model.classes_), "class", "classes"))
     if hasattr(model, "tree_"):
         named = read_tree(model)
         tree, (names, shares) = named.tree, ranked_importances(named, MOST_ROWS)
-        rows = _count(tree.n_node_samples[0], "row", "rows")
+        rows = show_count(tree.n_node_samples[0], "row")
         facts = [show_leaves(int(tree.n_leaves)), f"depth {tree.max_depth:,}", rows, *facts]
-        sections.append(markup.section("Rules", _rules(named)))
+        last_depth = min(deepest_level_within(tree, MOST_ENDS), MOST_DEPTH)
+        sections.append(markup.section("Rules", rules_html(named, last_depth, MOST_OPEN_ENDS)))
         if names:
             sections.append(markup.section("Importances", markup.bars(names, shares)))
     else:
-        neighbours = _count(best.n_neighbors, "neighbour", "neighbours")
-        facts = [neighbours, _count(best.n_samples_fit_, "row", "rows"), *facts]
+        neighbours = show_count(best.n_neighbors, "neighbour")
+        facts = [neighbours, show_count(best.n_samples_fit_, "row"), *facts]
         sections.append(markup.section("Classes in training", _class_shares(best)))
     if hasattr(model, "cv_results_"):
         sections.append(markup.section(f"{model.n_splits_} folds", _search_table(model)))
@@ -62,48 +62,8 @@ def sweep_html(sweep: Any) -> str:
     body = markup.table(["scenario", *map(shorten, columns)], rows, marked)
     if len(shown) < len(frame):
         body += markup.note(f"{len(shown)} are shown. to_frame() has them all.")
-    title = f"Sweep of {_count(len(frame), 'scenario', 'scenarios')}"
+    title = f"Sweep of {show_count(len(frame), 'scenario')}"
     return markup.card(title, notes, [markup.section("Mean costs a row, held out", body)])
-
-
-def _count(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
-def _rules(named: NamedTree) -> str:
-    tree = named.tree
-    last_depth = min(deepest_level_within(tree, MOST_ENDS), MOST_DEPTH)
-    open_depth, leaf_counts = deepest_level_within(tree, MOST_OPEN_ENDS), leaves_below(tree)
-    nodes = np.flatnonzero(tree.depth <= last_depth)
-    predictions, tints = _predictions(named, nodes), node_tints(named, nodes)
-
-    def branch(node: int, condition: str) -> str:
-        size = _count(tree.n_node_samples[node], "row", "rows")
-        is_end = leaf_counts[node] == 1 or tree.depth[node] == last_depth
-        if is_end and leaf_counts[node] > 1:
-            size += f", {leaf_counts[node]:,} leaves below"
-        line = (
-            f"{markup.text(condition)} {markup.tinted(predictions[node], *tints[node])} "
-            f'<span class="jt-note">{size}</span>'
-        )
-        if is_end:
-            return f'<div class="jt-leaf">{line}</div>'
-        left, right = describe_split(named, node, ".12g", MOST_LEVELS_SHOWN).with_gaps()
-        child, state = tree.children_left[node], " open" * bool(tree.depth[node] < open_depth)
-        below = branch(child, left) + branch(child + 1, right)
-        return f"<details{state}><summary>{line}</summary>{below}</details>"
-
-    return branch(0, "All rows")
-
-
-def _predictions(named: NamedTree, nodes: np.ndarray) -> list[str]:
-    value = named.tree.value[nodes]
-    if named.classes is None:
-        return [show_number(mean) for mean in value[:, 0]]
-    names, places = named.class_names(), named.predicted_places(nodes)
-    return [
-        f"{shorten(names[place])} ({value[node, place]:.0%})" for node, place in enumerate(places)
-    ]
 
 
 def _class_shares(model: Any) -> str:

@@ -5,6 +5,7 @@ from html import escape
 
 import numpy as np
 
+from jaxtree.export.splits import one_line
 from jaxtree.plots.canvas import shorten
 
 MOST_LETTERS = 200
@@ -31,9 +32,10 @@ STYLE = """<style>
 </style>"""
 
 
-def text(value: object) -> str:
+def text(value: object, most: int | None = MOST_LETTERS) -> str:
+    line = one_line(str(value)) if most is None else shorten(value, most)
     # MathJax reads a pair of dollar signs as a formula, unless an element parts them.
-    return escape(shorten(value, MOST_LETTERS)).replace("$", "<span>$</span>")
+    return escape(line).replace("$", "<span>$</span>")
 
 
 def note(value: str) -> str:
@@ -47,7 +49,11 @@ def section(heading: str, markup: str) -> str:
 def card(title: str, notes: Iterable[str], sections: Iterable[str]) -> str:
     head = f'<div class="jt-title">{text(title)}</div>' + "".join(map(note, notes))
     body = f'<div class="jt-row">{"".join(sections)}</div>'
-    return f'<div class="jaxtree tex2jax_ignore mathjax_ignore">{STYLE}{head}{body}</div>'
+    return styled(head + body)
+
+
+def styled(markup: str) -> str:
+    return f'<div class="jaxtree tex2jax_ignore mathjax_ignore">{STYLE}{markup}</div>'
 
 
 def tinted(value: str, colour: str, strength: float) -> str:

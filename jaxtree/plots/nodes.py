@@ -1,22 +1,161 @@
-"""The colour of a tree's nodes, in plots and pages alike."""
+"""What a tree's nodes decide, in the words and colours that plots, pages and the terminal share."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from jaxtree.core.tree import Tree
 from jaxtree.export.models import NamedTree
-from jaxtree.plots.canvas import CLASS_COLOURS, ORANGE
+from jaxtree.export.splits import describe_split
+from jaxtree.inputs.labels import positive_index
+from jaxtree.plots.canvas import (
+    BLUE,
+    CLASS_COLOURS,
+    PALE_GREY,
+    shorten,
+    show_number,
+    show_share,
+)
 
 MOST_LEVELS_SHOWN = 6
+LEAST_DIGITS, MOST_DECIMALS = 4, 17
 
 
-def node_tints(named: NamedTree, nodes: np.ndarray) -> list[tuple[str, float]]:
-    """A colour for the predicted class, and a strength in [0, 1] for its purity or for the mean."""
+class Decision(NamedTuple):
+    prediction: str
+    colour: str
+    strength: float  # in [0, 1]: how clear the decision is, or how high the number
+    rate: str = ""  # empty for a regressor, as is the next
+    rated_class: str = ""
+
+
+class Decisions(NamedTuple):
+    """For some of a tree's nodes."""
+
+    nodes: list[Decision]
+    class_names: list[str]
+    class_colours: list[str]
+    positive: int | None  # with two classes, the one whose rate is shown
+    threshold: float | None  # the rate above which costs pick that class, for every row
+    cost_note: str  # empty without costs
+
+
+def read_decisions(
+    named: NamedTree,
+    nodes: np.ndarray,
+    class_names: Sequence[str] | None = None,
+    pos_label: object = None,
+    precision: int | None = None,
+) -> Decisions:
     value = named.tree.value[nodes]
     if named.classes is None:
         halves = value[:, 0] / 2  # whose range cannot overflow
         strengths = (halves - halves.min()) / (np.ptp(halves) or 1.0)
-        return [(ORANGE, strength) for strength in strengths.tolist()]
-    places, even = named.predicted_places(nodes), 1 / max(len(named.classes), 2)
-    shares = value[np.arange(len(nodes)), places]
-    strengths = np.clip((shares - even) / (1 - even), 0, 1) * 0.85 + 0.15
-    colours = [CLASS_COLOURS[place % len(CLASS_COLOURS)] for place in places]
-    return list(zip(colours, strengths.tolist(), strict=True))
+        means = [
+            Decision(show_number(mean, precision), BLUE, strength)
+            for mean, strength in zip(value[:, 0].tolist(), strengths.tolist(), strict=True)
+        ]
+        return Decisions(means, [], [], None, None, "")
+
+    names = [shorten(name) for name in named.class_names(class_names)]
+    places, positive = named.predicted_places(nodes), _positive_place(named, pos_label)
+    colours = _class_colours(len(names), places, positive)
+    threshold, cost_note = _read_costs(named, names, positive)
+    # A decision is faintest where it tips over, which costs move away from even shares.
+    tipping = np.full(len(names), 1 / max(len(names), 2))
+    if threshold is not None:
+        tipping = np.where(np.arange(2) == positive, threshold, 1 - threshold)
+    leads = (value[np.arange(len(nodes)), places] - tipping[places]) / (1 - tipping[places])
+    decided = []
+    for shares, place, lead in zip(value, places, leads.clip(0, 1).tolist(), strict=True):
+        rated = place if positive is None else positive
+        rate, name = _show_rate(shares[rated], threshold), _as_noun(names[rated])
+        decided.append(Decision(names[place], colours[place], 0.3 + 0.7 * lead, rate, name))
+    return Decisions(decided, names, colours, positive, threshold, cost_note)
+
+
+def in_reading_order(tree: Tree, last_depth: int) -> Iterator[int]:
+    """Each node down to `last_depth`, then its left subtree, then its right."""
+    pending = [0]
+    while pending:
+        yield (node := pending.pop())
+        if (child := int(tree.children_left[node])) >= 0 and tree.depth[node] < last_depth:
+            pending += [child + 1, child]
+
+
+def condition(
+    named: NamedTree,
+    node: int,
+    number_format: str | None = None,
+    most_levels: int | None = MOST_LEVELS_SHOWN,
+) -> str:
+    """What sends rows from a node's parent to it. Without a format, thresholds are kept short."""
+    tree, parent = named.tree, int(named.tree.parent[node])
+    number_format = number_format or f".{_decimals_needed(tree, parent)}f"
+    wording = describe_split(named, parent, number_format, most_levels, trims_zeros=True)
+    return wording.with_gaps()[node - tree.children_left[parent]]
+
+
+def _show_rate(rate: float, threshold: float | None) -> str:
+    """Next to the threshold, a rounded rate could seem to be on the wrong side."""
+    return show_share(rate, 2 * (threshold is not None and abs(rate - threshold) <= 0.005))
+
+
+def _as_noun(name: str) -> str:
+    """After a percentage, a label such as 1 would read as another figure."""
+    return f"class {name}" if re.fullmatch(r"[-+.\d]+", name) else name
+
+
+def _decimals_needed(tree: Tree, node: int) -> int:
+    """For four digits, or more where rounding would carry the threshold past a training value."""
+    threshold = float(tree.threshold[node])
+    if threshold == 0 or math.isinf(threshold):
+        return 0
+    margin = 0.0 if tree.threshold_margin is None else float(tree.threshold_margin[node])
+    if tree.threshold_remainder[node]:  # an integer past 2^53, or half-way to the next
+        return 1
+    least = max(LEAST_DIGITS - 1 - math.floor(math.log10(abs(threshold))), 0)
+    for decimals in range(least, least + MOST_DECIMALS):
+        if abs(round(threshold, decimals) - threshold) <= margin / 2:
+            break
+    return decimals
+
+
+def _positive_place(named: NamedTree, pos_label: object) -> int | None:
+    if named.classes is None or len(named.classes) != 2:
+        return None
+    if pos_label is None:
+        pos_label = getattr(named.model.get_params(deep=False).get("costs"), "pos_label", None)
+    return 1 if pos_label is None else positive_index(named.classes, pos_label)
+
+
+def _class_colours(count: int, predicted: np.ndarray, positive: int | None) -> list[str]:
+    """Where colours run short, they go to the classes that are predicted nearest the root."""
+    if count <= len(CLASS_COLOURS):
+        return list(CLASS_COLOURS[:count])[:: -1 if positive == 0 else 1]
+    given = dict(zip(dict.fromkeys(predicted.tolist()), CLASS_COLOURS, strict=False))
+    return [given.get(place, PALE_GREY) for place in range(count)]
+
+
+def _read_costs(
+    named: NamedTree, names: list[str], positive: int | None
+) -> tuple[float | None, str]:
+    """The threshold, if one rate holds for all rows, and a sentence on how costs decide."""
+    matrix = getattr(named.model, "cost_matrix_", None)
+    if matrix is None:
+        return None, ""
+    if getattr(named.model.get_params(deep=False).get("costs"), "is_per_row", False):
+        return None, "Labels are for the average costs. Each row is decided by its own."
+    if positive is not None and matrix.shape == (2, 2):
+        miss = matrix[positive, 1 - positive] - matrix[positive, positive]
+        alarm = matrix[1 - positive, positive] - matrix[1 - positive, 1 - positive]
+        if miss > 0 and alarm > 0:
+            threshold = float(alarm / (alarm + miss))
+            return threshold, (
+                f"Predicts {names[positive]} above a rate of {show_share(threshold, 2)}: a miss "
+                f"costs {show_number(miss)} and a false alarm {show_number(alarm)}."
+            )
+    return None, "Predicts the cheapest class, which need not be the likeliest."

@@ -1,75 +1,131 @@
 """A picture of a tree."""
 
-import textwrap
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from jaxtree.core.tree import Tree
-from jaxtree.export.models import NamedTree, read_tree
-from jaxtree.export.shapes import deepest_level_within, leaves_below
-from jaxtree.export.splits import describe_split
+from jaxtree.export.models import read_tree
+from jaxtree.export.shapes import deepest_level_within
 from jaxtree.inputs.parameters import NONE, check_parameter, integer, number, one_of
-from jaxtree.plots.canvas import shorten
-from jaxtree.plots.nodes import MOST_LEVELS_SHOWN, node_tints
+from jaxtree.plots.canvas import axes_for, has_blank_axes
+from jaxtree.plots.geometry import measure
+from jaxtree.plots.nodes import read_decisions
+from jaxtree.plots.tree_words import Contents, write_boxes, write_notes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_LEAVES_DRAWN_WHOLE, MOST_DEPTH_DRAWN_WHOLE = 32, 12
 MOST_ENDS_OF_A_TOP, MOST_DEPTH_OF_A_TOP = 16, 7
 MOST_ENDS = 512
-MOST_CLASSES_SHOWN = 10
-LETTERS_IN_A_LINE = 32
+LEGIBLE_FONT_SIZE, NATURAL_FONT_SIZE, LARGEST_FONT_SIZE = 8.0, 9.0, 12.0
+LEAST_INCHES, MOST_INCHES = (5.5, 1.5), 40.0
+MARGIN_INCHES = (0.15, 0.9)  # the legend is below the tree
 
 
 def plot_tree(
-    decision_tree: Any,
+    decision_tree: BaseEstimator,
     *,
     max_depth: int | None = None,
-    feature_names: Any = None,
-    class_names: Any = None,
-    label: Literal["all", "root", "none"] = "all",
-    filled: bool = False,
-    impurity: bool = True,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | bool | None = None,
+    label: Literal["all", "root", "none"] | None = None,
+    filled: bool = True,
+    impurity: bool = False,
     node_ids: bool = False,
-    proportion: bool = False,
-    rounded: bool = False,
-    precision: int = 3,
-    ax: Any = None,
+    proportion: bool | None = None,
+    rounded: bool = True,
+    precision: int | None = None,
+    ax: "Axes | None" = None,
     fontsize: float | None = None,
-) -> Any:
-    """Draw the tree, with scikit-learn's arguments, and return the axes.
+    pos_label: object = None,
+    legend: bool = True,
+) -> "Axes":
+    """Draw each node's decision, rate and share of rows, with the conditions on the edges.
 
-    Rows that meet a box's condition go left. Without `max_depth`, only the top of a big tree is
-    drawn, and a dashed box counts the leaves below it. `fontsize` is an upper limit, since the
-    text shrinks until no boxes overlap. `class_names=False` leaves out the predicted class.
+    Args:
+        decision_tree: A fitted tree or tree search, or a pipeline that ends in one.
+        max_depth: The deepest level to draw. By default a small tree is drawn whole, and of a big
+            one only the top. A dashed box counts the leaves below it.
+        feature_names: A name for each column, in place of those of the fit.
+        class_names: A name for each class, in the order of `classes_`. `False` leaves out the
+            predicted class. A regressor ignores it.
+        label: Which boxes say what their numbers are: `"all"`, the `"root"` or `"none"`. By
+            default all do, unless the text would have to be too small.
+        filled: Colours each box by its decision, more strongly where that is clearer.
+        impurity: Adds each node's impurity.
+        node_ids: Adds each node's number, as `apply` gives it.
+        proportion: Replaces the rate and the share of rows with scikit-learn's `samples` and
+            `value`: as counts if `False`, and as shares if `True`.
+        rounded: Rounds the boxes' corners.
+        precision: The decimals of thresholds, values and impurities. By default a threshold has
+            four digits, or as many more as keep the training rows on their sides.
+        ax: The axes to clear and draw on. By default, blank current axes or a new figure.
+        fontsize: The largest size of the text, in points. It shrinks where boxes would overlap.
+        pos_label: Of two classes, the one whose rate is shown. By default the positive class of
+            the model's costs, or else the second in `classes_`.
+        legend: Adds the colours' meanings and the cost threshold below the tree.
+
+    Returns:
+        The axes.
     """
     named = read_tree(decision_tree, feature_names)
     check_parameter("max_depth", max_depth, [NONE, integer(0)])
-    check_parameter("label", label, [one_of("all", "root", "none")])
-    check_parameter("precision", precision, [integer(0)])
+    check_parameter("label", label, [NONE, one_of("all", "root", "none")])
+    check_parameter("precision", precision, [NONE, integer(0)])
     check_parameter("fontsize", fontsize, [NONE, number()])
-    from jaxtree.plots.boxes import Box, draw_boxes
+    from jaxtree.plots.boxes import draw_boxes
+    from jaxtree.plots.tree_legend import draw_legend
 
     tree, last_depth = named.tree, _last_depth(named.tree, max_depth)
     nodes = np.flatnonzero(tree.depth <= last_depth)
-    depth, leaf_counts = tree.depth[nodes], leaves_below(tree)
+    depth = tree.depth[nodes]
     children_left = np.where(depth < last_depth, tree.children_left[nodes], -1)
-    names = named.class_names(None if isinstance(class_names, bool) else class_names)
-    places = named.predicted_places(nodes) if names and class_names is not False else None
-    boxes = []
-    for node, (colour, strength) in enumerate(node_tints(named, nodes)):
-        facts = _facts(named, node, impurity, proportion, precision)
-        if places is not None:
-            facts["class"] = shorten(names[places[node]])
-        is_labelled = label == "all" or (label == "root" and node == 0)
-        lines = [f"{'node ' * is_labelled}#{node}"] * node_ids
-        if children_left[node] >= 0:
-            lines += _question(named, node, precision)
-        for name, fact in facts.items():
-            lines += textwrap.wrap(f"{name} = {fact}" if is_labelled else fact, LETTERS_IN_A_LINE)
-        if is_cut_off := children_left[node] < 0 and leaf_counts[node] > 1:
-            lines.append(f"… {leaf_counts[node]:,} leaves")
-        boxes.append(Box(lines or [""], colour, strength * filled, is_cut_off))
-    return draw_boxes(boxes, children_left, depth, ax, fontsize, rounded)
+    names = None if isinstance(class_names, bool) else class_names
+    decisions = read_decisions(named, nodes, names, pos_label, precision)
+    shows_class = class_names is not False or named.classes is None
+    contents = Contents(filled, impurity, node_ids, proportion, precision, shows_class)
+    boxes = write_boxes(named, decisions, contents, label or "all")
+    geometry = measure(boxes, children_left, depth)
+
+    if ax is None and not has_blank_axes():
+        fontsize = fontsize or NATURAL_FONT_SIZE
+    inches = geometry.extent * (fontsize or NATURAL_FONT_SIZE) / 72 + MARGIN_INCHES
+    width, height = np.maximum(inches * min(1, MOST_INCHES / inches.max()), LEAST_INCHES)
+    ax = axes_for(ax, (width, height))
+    ax.clear()
+    room, largest = _room_in_points(ax), fontsize or LARGEST_FONT_SIZE
+    across, down = room / geometry.extent
+    # Labels make boxes wider, so leaving them out helps only where the width is what binds.
+    if label is None and across < min(largest, LEGIBLE_FONT_SIZE, down):
+        label = "root"
+        boxes = write_boxes(named, decisions, contents, label)
+        geometry = measure(boxes, children_left, depth)
+    draw_boxes(
+        ax,
+        boxes,
+        children_left,
+        geometry,
+        largest_font=largest,
+        rounded=rounded,
+        mark=decisions.threshold,
+    )
+    if legend:
+        notes = write_notes(decisions, contents, label or "all")
+        size = min(largest, *(room / geometry.extent))
+        has_colours = filled or named.classes is not None  # bars are coloured in any case
+        draw_legend(ax, decisions, notes, width=room[0], font_size=size, has_colours=has_colours)
+    return ax
+
+
+def _room_in_points(ax: "Axes") -> np.ndarray:
+    figure, room = ax.figure, ax.bbox.size
+    if figure.get_layout_engine() is not None:  # which has yet to take back the margins
+        room = room / [figure.subplotpars.right - figure.subplotpars.left, 1]
+    return room * 72 / figure.dpi
 
 
 def _last_depth(tree: Tree, max_depth: int | None) -> int:
@@ -83,32 +139,3 @@ def _last_depth(tree: Tree, max_depth: int | None) -> int:
             f"to read. Use at most {deepest}, or see the whole tree with export_text or to_frame."
         )
     return max_depth
-
-
-def _question(named: NamedTree, node: int, precision: int) -> list[str]:
-    wording = describe_split(named, node, f".{precision}f", MOST_LEVELS_SHOWN, trims_zeros=True)
-    lines = textwrap.wrap(shorten(wording.left, 4 * LETTERS_IN_A_LINE), LETTERS_IN_A_LINE)
-    if wording.gaps_go_left is not None:
-        lines.append(f"(missing go {'left' if wording.gaps_go_left else 'right'})")
-    return lines
-
-
-def _facts(
-    named: NamedTree, node: int, impurity: bool, proportion: bool, precision: int
-) -> dict[str, str]:
-    def show(value: float) -> str:
-        return repr(round(float(value), precision))
-
-    tree, facts = named.tree, {}
-    if impurity:
-        criterion = named.model.get_params(deep=False)["criterion"]
-        facts["gini" if criterion == "chi2" else criterion] = show(tree.impurity[node])
-    count = tree.n_node_samples[node]
-    facts["samples"] = f"{count / tree.n_node_samples[0]:.1%}" if proportion else str(count)
-    if named.classes is None:
-        facts["value"] = show(tree.value[node, 0])
-    elif len(named.classes) <= MOST_CLASSES_SHOWN:
-        weights = tree.observed_value[node] * tree.weighted_n_node_samples[node]
-        shown = map(show, tree.value[node] if proportion else weights)
-        facts["value"] = f"[{', '.join(text.removesuffix('.0') for text in shown)}]"
-    return facts

@@ -1,0 +1,74 @@
+"""A tree's rules as an outline: folding branches for a page, and indented lines for a terminal."""
+
+import numpy as np
+
+from jaxtree.export.models import NamedTree
+from jaxtree.export.shapes import deepest_level_within, leaves_below
+from jaxtree.export.splits import MOST_LISTED_LEVELS
+from jaxtree.plots import markup
+from jaxtree.plots.canvas import show_count
+from jaxtree.plots.nodes import (
+    MOST_LEVELS_SHOWN,
+    Decision,
+    condition,
+    in_reading_order,
+    read_decisions,
+)
+
+
+def rules_html(
+    named: NamedTree, last_depth: int | None, most_open_ends: int, pos_label: object = None
+) -> str:
+    """Without a `last_depth` nothing is left out: no leaf, no level and no letter of a name."""
+    tree, leaf_counts = named.tree, leaves_below(named.tree)
+    most_levels, most_letters = MOST_LEVELS_SHOWN, markup.MOST_LETTERS
+    is_whole = last_depth is None
+    last_depth = int(tree.max_depth) if last_depth is None else last_depth
+    open_depth = deepest_level_within(tree, most_open_ends)
+    decisions = read_decisions(named, np.flatnonzero(tree.depth <= last_depth), pos_label=pos_label)
+    pieces = [markup.note(decisions.cost_note)] if decisions.cost_note else []
+    open_count = 0
+    for node in in_reading_order(tree, last_depth):
+        depth, decision = int(tree.depth[node]), decisions.nodes[node]
+        is_end = leaf_counts[node] == 1 or depth == last_depth
+        words = "All rows"
+        if node:
+            words = condition(named, node, ".12g", None if is_whole else most_levels)
+        facts = _facts(decision, tree.n_node_samples[node], leaf_counts[node] if is_end else 1)
+        line = (
+            f"{markup.text(words, None if is_whole else most_letters)} "
+            f"{markup.tinted(decision.prediction, decision.colour, decision.strength)} "
+            f'<span class="jt-note">{markup.text(facts)}</span>'
+        )
+        pieces.append("</details>" * (open_count - depth))
+        if is_end:
+            pieces.append(f'<div class="jt-leaf">{line}</div>')
+        else:
+            pieces.append(f"<details{' open' * (depth < open_depth)}><summary>{line}</summary>")
+        open_count = depth + (not is_end)
+    return "".join(pieces) + "</details>" * open_count
+
+
+def rules_text(named: NamedTree, last_depth: int, pos_label: object = None) -> str:
+    """In `export_text`'s layout, with each end's rate and rows."""
+    tree, leaf_counts = named.tree, leaves_below(named.tree)
+    decisions = read_decisions(named, np.flatnonzero(tree.depth <= last_depth), pos_label=pos_label)
+    kind = "value" if named.classes is None else "class"
+    lines = [decisions.cost_note] if decisions.cost_note else []
+    for node in in_reading_order(tree, last_depth):
+        depth, decision = int(tree.depth[node]), decisions.nodes[node]
+        if node:
+            words = condition(named, node, most_levels=MOST_LISTED_LEVELS)
+            lines.append(f"{'|   ' * (depth - 1)}|--- {words}")
+        if leaf_counts[node] == 1 or depth == last_depth:
+            facts = _facts(decision, tree.n_node_samples[node], leaf_counts[node])
+            lines.append(f"{'|   ' * depth}|--- {kind}: {decision.prediction} ({facts})")
+    return "\n".join(lines)
+
+
+def _facts(decision: Decision, row_count: int, leaf_count: int) -> str:
+    facts = [f"{decision.rate} {decision.rated_class}"] if decision.rate else []
+    facts.append(show_count(row_count, "row"))
+    if leaf_count > 1:
+        facts.append(f"{leaf_count:,} leaves below")
+    return ", ".join(facts)
