@@ -6,21 +6,28 @@ import warnings
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from jaxtree import plots
 from jaxtree.cli import summary
+from jaxtree.cli.messages import count
 from jaxtree.cli.outcome import Outcome
+from jaxtree.export.models import read_tree
 from jaxtree.export.shapes import deepest_level_within
+from jaxtree.plots import markup
 from jaxtree.plots.canvas import BLUE, GREY, finish_chart
+from jaxtree.plots.rules import rules_html
 from jaxtree.storage.atomic import write_atomically
 
-MOST_ENDS_LISTED = 512
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_ENDS_UNFOLDED = 128
 MOST_POINTS = 2000
-MOST_BOXES_ACROSS = 9  # more would make their text too small to read
+MOST_BOXES_ACROSS, MOST_DEPTH_DRAWN = 12, 7  # more would make their text too small to read
 PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -44,7 +51,9 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
 h1 { font-size: 1.7rem }
 h2 { font-size: 1.2rem; margin-top: 2.5rem; border-bottom: 1px solid #d5dae1 }
 p { white-space: pre-wrap; margin: .5rem 0 } .verdict { font-size: 1.15rem }
-.scroll, pre { overflow-x: auto } summary { cursor: pointer }
+.opening { background: #f4f7fb; border-left: 4px solid #0072b2; padding: .5rem 1.2rem }
+.aside { color: #566070 } .scroll { overflow-x: auto }
+body .jaxtree { font-size: 15px; line-height: 1.7 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0 }
 th, td { padding: .3rem .8rem; text-align: right; white-space: nowrap;
          border-bottom: 1px solid #e6e9ee }
@@ -58,10 +67,12 @@ figure { margin: 1rem 0 } img { max-width: 100% } figcaption { color: #566070; f
 def write_report(outcome: Outcome, path: Path) -> None:
     task = outcome.task
     body = [
-        f'<p class="verdict">{escape(summary.verdict(outcome))}</p>',
+        _opening(outcome),
         _table(summary.comparison(outcome)),
+        "<h2>The rules</h2>",
+        *_rules(outcome),
         "<h2>The tree</h2>",
-        *_tree(outcome),
+        _tree(outcome),
         "<h2>How it was chosen</h2>",
         f"<p>{escape(summary.choice(outcome))}</p>",
         _side_by_side(_choice_plots(outcome)),
@@ -76,25 +87,42 @@ def write_report(outcome: Outcome, path: Path) -> None:
         file.write(page.encode(errors="backslashreplace"))
 
 
-def _tree(outcome: Outcome) -> list[str]:
-    search = outcome.search
-    depth = deepest_level_within(search.tree_, MOST_BOXES_ACROSS)
+def _opening(outcome: Outcome) -> str:
+    task = outcome.task
+    lines = [f'<p class="verdict">{escape(summary.stakes(task))}</p>']
+    if task.target.costs is not None:
+        lines.append(f'<p class="aside">{escape(summary.errors_in_words(task.target))}</p>')
+    lines.append(f'<p class="verdict"><strong>{escape(summary.verdict(outcome))}</strong></p>')
+    return f'<div class="opening">{"".join(lines)}</div>'
 
-    def draw(ax: Any) -> None:
-        plots.plot_tree(search, max_depth=depth, filled=True, impurity=False, rounded=True, ax=ax)
 
-    height = 1.2 + 0.9 * depth
-    rules = escape(summary.rules(outcome, MOST_ENDS_LISTED))
+def _rules(outcome: Outcome) -> list[str]:
+    named, positive = read_tree(outcome.search), outcome.task.target.positive
+    leaves = count(int(named.tree.n_leaves), "rule")
     return [
-        _figure("Rows that meet a box's condition go left.", draw, (11.3, height)),
-        f"<details><summary>The rules as text</summary><pre>{rules}</pre></details>",
+        f"<p>The tree has {leaves}. Each ends in a prediction, and holds the conditions above it. "
+        "Rates and rows are those of the training rows. Click a line to fold or unfold it.</p>",
+        markup.styled(rules_html(named, None, MOST_ENDS_UNFOLDED, positive)),
     ]
+
+
+def _tree(outcome: Outcome) -> str:
+    search, positive = outcome.search, outcome.task.target.positive
+    depth = min(deepest_level_within(search.tree_, MOST_BOXES_ACROSS), MOST_DEPTH_DRAWN)
+
+    def draw(ax: "Axes") -> None:
+        plots.plot_tree(search, max_depth=depth, pos_label=positive, fontsize=10, ax=ax)
+
+    caption = "The thicker an edge, the more rows take it."
+    if depth < search.get_depth():
+        caption += " Only the top is drawn, and a dashed box counts the leaves below it."
+    return _figure(caption, draw, (11.3, 1.6 + 1.35 * depth))
 
 
 def _choice_plots(outcome: Outcome) -> list[str]:
     return [
         _figure(
-            "The cross-validated score of each pruned tree.",
+            "The cross-validated loss of each pruned tree.",
             lambda ax: plots.plot_search(outcome.search, ax=ax),
         ),
         _figure(
@@ -112,10 +140,11 @@ def _held_out_plots(outcome: Outcome) -> list[str]:
     class_count = len(target.classes)
     figures = [
         _figure(
-            "Rows by their actual and their predicted class.",
+            f"{'Costs' if target.costs else 'Rows'} by the actual and the predicted class.",
             lambda ax: plots.plot_confusion_matrix(
                 actual,
                 predicted,
+                costs=target.costs,
                 labels=target.classes,
                 include_values=class_count <= summary.MOST_CLASSES_SHOWN,
                 ax=ax,
@@ -142,7 +171,7 @@ def _held_out_plots(outcome: Outcome) -> list[str]:
     return figures
 
 
-def _plot_fit(actual: np.ndarray, predicted: np.ndarray, ax: Any) -> None:
+def _plot_fit(actual: np.ndarray, predicted: np.ndarray, ax: "Axes") -> None:
     step = -(-len(actual) // MOST_POINTS)
     ax.scatter(predicted[::step], actual[::step], 12, BLUE, alpha=0.4, linewidths=0)
     middle = predicted.mean()
@@ -151,7 +180,7 @@ def _plot_fit(actual: np.ndarray, predicted: np.ndarray, ax: Any) -> None:
 
 
 def _figure(
-    caption: str, draw: Callable[[Any], Any], inches: tuple[float, float] = (5.6, 4.2)
+    caption: str, draw: Callable[["Axes"], object], inches: tuple[float, float] = (5.6, 4.2)
 ) -> str:
     """As an image, nothing that a plot quotes from the table can become part of the page."""
     from matplotlib import rc_context

@@ -6,6 +6,7 @@ import pandas as pd
 from jaxtree import metrics
 from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.outcome import Outcome
+from jaxtree.cli.target import Target
 from jaxtree.cli.task import Task
 from jaxtree.export.models import read_tree
 from jaxtree.export.shapes import deepest_level_within
@@ -17,11 +18,9 @@ RATES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "
 
 
 def setting(task: Task) -> list[str]:
-    holdout, costs = task.holdout, task.target.costs
-    lines = list(task.notes)
-    if costs is not None:
-        miss, alarm = (amount(cost) for cost in costs.to_frame().loc[0, ["fn", "fp"]])
-        lines.append(f"A miss costs {miss} and a false alarm costs {alarm}.")
+    holdout, lines = task.holdout, list(task.notes)
+    if task.target.costs is not None:
+        lines.append(stakes(task))
     lines.append(f"Held out {count(len(holdout.test), 'row')} {holdout.description}.")
     classes, codes = task.target.classes, task.target.codes
     if classes is not None and codes is not None:
@@ -29,6 +28,24 @@ def setting(task: Task) -> list[str]:
             if absent := classes[np.bincount(codes[rows], minlength=len(classes)) == 0].tolist():
                 lines.append(f"Note: no {side} row has the class {show_names(absent)}.")
     return lines
+
+
+def stakes(task: Task) -> str:
+    """What an error costs, or else what stands in for that."""
+    target = task.target
+    if target.classes is None:
+        return "An error costs its square, so one large error counts for more than many small ones."
+    if target.costs is None:
+        return "No costs were given, so all errors count alike."
+    miss, alarm = (amount(cost) for cost in target.costs.to_frame().loc[0, ["fn", "fp"]])
+    return f"A miss costs {miss} and a false alarm costs {alarm}."
+
+
+def errors_in_words(target: Target) -> str:
+    return (
+        f"A miss is a row whose {target.name} is {target.positive!r}, but which the tree does not "
+        "flag. A false alarm is any other row that it flags."
+    )
 
 
 def choice(outcome: Outcome) -> str:

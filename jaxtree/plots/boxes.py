@@ -40,14 +40,14 @@ class Scaler(Artist):
         self.set_in_layout(False)
 
     def around(self, x: float, y: float) -> Transform:
-        place = ScaledTranslation(x, y, self.ax.transData)
+        place = ScaledTranslation(x, y, self.ax.transData)  # type: ignore[arg-type]
         return self.font_to_inches + self.ax.figure.dpi_scale_trans + place
 
     def draw(self, renderer: RendererBase) -> None:
         self.fit()
 
     def fit(self) -> None:
-        corners = self.ax.transData.transform([(0, 0), self.extent])
+        corners = self.ax.transData.transform(np.array([(0, 0), self.extent]))
         points = np.abs(corners[1] - corners[0]) * 72 / self.ax.figure.dpi
         size = max(min(self.largest, *(points / self.extent)), 1.0)
         self.font_to_inches.clear().scale(size / 72, -size / 72)
@@ -165,7 +165,7 @@ def _draw_bar(
 def _write(scaler: Scaler, place: Transform, lines: list[str], top: float, **style: Any) -> None:
     if not lines:
         return
-    style = {"color": INK, "ha": "center", "va": "center", "in_layout": False} | style
+    style = {"color": INK, "ha": "center", "va": "center", "in_layout": False, **style}
     middle, words = top + LINE_HEIGHT * len(lines) / 2, "\n".join(lines)
     scaler.texts.append(
         scaler.ax.text(0, middle, words, transform=place, parse_math=False, usetex=False, **style)

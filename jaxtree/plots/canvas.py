@@ -10,6 +10,7 @@ from jaxtree.export.splits import one_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#808080"
@@ -33,6 +34,18 @@ def axes_for(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.0)) -> "Axes
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
+def split_axes(ax: "Axes", rows: int, columns: int) -> "Axes":
+    """Shrinks `ax` to the first of two panels in its place, and returns the second."""
+    if (place := ax.get_subplotspec()) is None:  # placed by hand, outside any grid
+        left, bottom, right, top = ax.get_position().extents
+        place = ax.figure.add_gridspec(1, 1, left=left, bottom=bottom, right=right, top=top)[0]
+    # A layout engine finds the gaps itself.
+    gaps = {} if ax.figure.get_layout_engine() else {"wspace": 0.5, "hspace": 0.25}
+    first, second = place.subgridspec(rows, columns, **gaps)
+    ax.set_subplotspec(first)
+    return ax.figure.add_subplot(second)
+
+
 def has_blank_axes() -> bool:
     from matplotlib import pyplot
 
@@ -41,7 +54,7 @@ def has_blank_axes() -> bool:
     return not pyplot.gcf().axes or not (pyplot.gca().has_data() or pyplot.gca().texts)
 
 
-def shorten(text: Any, most: int = MOST_LETTERS) -> str:
+def shorten(text: object, most: int = MOST_LETTERS) -> str:
     """On one line, keeping both ends, as names often differ only in the last letters."""
     line = one_line(str(text))
     return line if len(line) <= most else f"{line[: most * 2 // 3]}…{line[-(most // 3 - 1) :]}"
@@ -66,18 +79,23 @@ def show_count(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def name_ticks(axis: Any, names: Iterable[Any], step: int = 1, **style: Any) -> None:
+def name_ticks(axis: "Axis", names: Iterable[object], step: int = 1, **style: Any) -> None:
     """A tick at 0, 1, 2 and so on. A dollar sign in a name starts no formula."""
     labels = [shorten(name) for name in names]
     axis.set_ticks(np.arange(len(labels))[::step], labels[::step], parse_math=False, **style)
 
 
-def finish_chart(ax: "Axes", x_label: str, y_label: str) -> "Axes":
+def finish_chart(ax: "Axes", x_label: str, y_label: str, legend_columns: int = 0) -> "Axes":
+    """With `legend_columns`, the legend goes below the chart, where it hides nothing."""
     ax.set_xlabel(x_label, parse_math=False)
     ax.set_ylabel(y_label, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     if ax.get_legend_handles_labels()[0]:
         # Left to its default, matplotlib warns when finding the best place is slow.
-        for text in ax.legend(loc="best", fontsize="small", framealpha=0.7).get_texts():
+        place: dict[str, Any] = {"loc": "best", "framealpha": 0.8}
+        if legend_columns:
+            place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.2}
+            place |= {"ncols": legend_columns, "frameon": False}
+        for text in ax.legend(fontsize="small", **place).get_texts():
             text.set_parse_math(False)
     return ax

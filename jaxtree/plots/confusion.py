@@ -1,67 +1,123 @@
 """A picture of a confusion matrix."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxtree import metrics
+from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.labels import show_labels
 from jaxtree.metrics.tally import tally_labels
 from jaxtree.plots.canvas import axes_for, name_ticks, show_number
+from jaxtree.plots.priced_confusion import price_cells
 
-MOST_CLASSES_WITH_NUMBERS = 30
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
+    from matplotlib.image import AxesImage
+
+MOST_CLASSES_WITH_NUMBERS, MOST_CLASSES_WITH_CAPTIONS = 30, 8
 MOST_TICKS = 40
 
 
 def plot_confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    normalize: str | None = None,
-    display_labels: Any = None,
+    costs: Costs | None = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    normalize: Literal["true", "pred", "all"] | None = None,
+    display_labels: Sequence[str] | None = None,
     include_values: bool = True,
     values_format: str | None = None,
     xticks_rotation: str | float | None = None,
-    cmap: Any = "Blues",
+    cmap: "str | Colormap | None" = None,
     colorbar: bool = False,
-    ax: Any = None,
-) -> Any:
-    """Actual classes down and predicted across, as `ConfusionMatrixDisplay.from_predictions`."""
-    if labels is None:
-        labels = tally_labels(y_true, y_pred, None).classes
-    matrix = np.asarray(
-        metrics.confusion_matrix(
-            y_true, y_pred, labels=labels, sample_weight=sample_weight, normalize=normalize
-        )
-    )
-    names, count = list(labels if display_labels is None else display_labels), len(matrix)
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw actual classes down and predicted ones across, as counts or as what they cost.
+
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class, or one of the costs' further actions.
+        costs: One scenario, or costs by row. Each cell then shows what its rows cost, above their
+            number, and the title gives the total. Further actions get the last columns.
+        labels: The classes to show, in order. By default, all that occur, sorted.
+        sample_weight: How much each row counts.
+        normalize: Divides each cell by the rows of its actual class (`"true"`), of its predicted
+            class (`"pred"`) or of the whole matrix (`"all"`).
+        display_labels: A name for each class that is shown.
+        include_values: Writes the numbers in the cells, up to 30 classes.
+        values_format: A format for those numbers, such as `".1f"`.
+        xticks_rotation: `"horizontal"`, `"vertical"` or degrees. By default, long names stand up.
+        cmap: The colour map. By default, counts are blue, costs red and gains blue.
+        colorbar: Adds a scale of the colours.
+        ax: The axes to draw on. By default, blank current axes or a new figure.
+
+    Returns:
+        The axes.
+    """
+    if costs is None:
+        priced, actions = None, []
+        classes = tally_labels(y_true, y_pred, None).classes if labels is None else labels
+        options = {"labels": classes, "sample_weight": sample_weight, "normalize": normalize}
+        matrix = np.asarray(metrics.confusion_matrix(y_true, y_pred, **options))
+    else:
+        priced = price_cells(y_true, y_pred, costs, labels, sample_weight, normalize)
+        classes, actions, matrix = priced.classes, priced.actions, priced.amounts
+    names, count = list(classes if display_labels is None else display_labels), len(matrix)
     if len(names) != count:
         raise ValueError(
-            f"display_labels needs a name for each of {show_labels(labels)}, but has {len(names)}."
+            f"display_labels needs a name for each of {show_labels(classes)}, but has {len(names)}."
         )
-    side = min(3 + 0.3 * count, 11)
-    ax = axes_for(ax, (side + colorbar, side))
-    image = ax.imshow(matrix, cmap=cmap, vmin=0, interpolation="nearest")
+    has_captions = priced is not None and matrix.shape[1] <= MOST_CLASSES_WITH_CAPTIONS
+    height, width = np.minimum(
+        2.2 + np.array(matrix.shape) if has_captions else 3 + 0.3 * np.array(matrix.shape), 11
+    )
+    ax = axes_for(ax, (width + colorbar, height))
+    has_gains, reach = matrix.min() < 0, np.abs(matrix).max() or 1.0
+    if cmap is None:
+        cmap = "Blues" if priced is None else "RdBu_r" if has_gains else "Reds"
+    image = ax.imshow(
+        matrix, cmap=cmap, vmin=-reach * has_gains, vmax=reach, interpolation="nearest"
+    )
     if include_values and count <= MOST_CLASSES_WITH_NUMBERS:
-        _write_cells(ax, image, matrix, values_format or (".2f" if normalize else None))
+        number_format = values_format or (".2f" if normalize and priced is None else None)
+        captions = priced.captions if priced is not None and has_captions else None
+        _write_cells(ax, image, matrix, number_format, captions)
+    columns = [*names, *actions]
     if xticks_rotation is None:
-        xticks_rotation = 90 * (count * max(len(str(name)) for name in names) > 9 * side)
+        xticks_rotation = 90 * (len(columns) * max(len(str(name)) for name in columns) > 9 * width)
     step = -(-count // MOST_TICKS)
-    name_ticks(ax.xaxis, names, step, rotation=xticks_rotation)
+    name_ticks(ax.xaxis, columns, step, rotation=xticks_rotation)
     name_ticks(ax.yaxis, names, step)
     ax.set(xlabel="Predicted", ylabel="Actual")
+    if priced is not None:
+        ax.set_title(priced.title, fontsize="medium")
     ax.grid(False)
     if colorbar:
         ax.figure.colorbar(image, ax=ax)
     return ax
 
 
-def _write_cells(ax: Any, image: Any, matrix: np.ndarray, number_format: str | None) -> None:
+def _write_cells(
+    ax: "Axes",
+    image: "AxesImage",
+    matrix: np.ndarray,
+    number_format: str | None,
+    captions: list[list[str]] | None,
+) -> None:
     brightness = image.to_rgba(matrix)[..., :3] @ [0.299, 0.587, 0.114]
-    size = "medium" if len(matrix) <= 8 else "x-small"
+    size = "medium" if len(matrix) <= MOST_CLASSES_WITH_CAPTIONS else "x-small"
     for (row, column), value in np.ndenumerate(matrix):
         text = show_number(value) if number_format is None else format(value, number_format)
         colour = "black" if brightness[row, column] > 0.5 else "white"
-        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
+        if captions is None:
+            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
+            continue
+        ax.text(column, row, text, ha="center", va="bottom", color=colour, fontweight="bold")
+        caption = captions[row][column]
+        ax.text(column, row + 0.04, caption, ha="center", va="top", color=colour, fontsize="small")

@@ -1,18 +1,37 @@
 """A bar chart of the columns that a tree relies on."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.inputs.parameters import NONE, check_parameter, integer
 from jaxtree.plots.canvas import BLUE, axes_for, finish_chart, name_ticks
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 def plot_importances(
-    model: Any, *, feature_names: Any = None, max_features: int | None = 20, ax: Any = None
-) -> Any:
-    """Each used column's share of the fall in impurity. Past `max_features`, they share a bar."""
+    model: BaseEstimator,
+    *,
+    feature_names: Sequence[str] | None = None,
+    max_features: int | None = 20,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw each used column's share of the fall in impurity, largest first.
+
+    Args:
+        model: A fitted tree or tree search, or a pipeline that ends in one.
+        feature_names: A name for each column, in place of those of the fit.
+        max_features: How many columns get a bar of their own. The rest share one.
+        ax: The axes to draw on. By default, blank current axes or a new figure.
+
+    Returns:
+        The axes.
+    """
     named = read_tree(model, feature_names)
     check_parameter("max_features", max_features, [NONE, integer(1)])
     names, shares = ranked_importances(named, max_features)

@@ -61,7 +61,9 @@ def tinted(value: str, colour: str, strength: float) -> str:
     return f'<span class="jt-tint" style="background:{background}">{text(value)}</span>'
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], marked: int | None = None) -> str:
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], marked: int | None = None
+) -> str:
     lines = ["<tr>" + "".join(f"<th>{text(name)}</th>" for name in header) + "</tr>"]
     for index, row in enumerate(rows):
         start = '<tr class="jt-marked">' if index == marked else "<tr>"

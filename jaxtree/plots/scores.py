@@ -1,9 +1,10 @@
 """Plots that judge a classifier's scores: what each cut-off costs, and whether they are honest."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxtree import metrics
 from jaxtree.inputs.costs import Costs, read_costs
@@ -14,24 +15,40 @@ from jaxtree.metrics.costs import decision_costs
 from jaxtree.metrics.scores import drop_weightless, read_scores_to_sort
 from jaxtree.plots.canvas import GREY, axes_for, finish_chart, shorten, show_number
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MOST_SCENARIOS = 10
 MOST_STEPS = 4000
 
 
 def plot_cost_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     costs: Costs,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     *,
     max_flagged: float | None = None,
-    pos_label: Any = None,
+    pos_label: object = None,
     label: str | None = None,
-    ax: Any = None,
-) -> Any:
-    """The total cost of flagging `y_score > threshold`, with `best_threshold`'s choice marked.
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the total cost of flagging `y_score > threshold`, with the cheapest cut marked.
 
     The curve starts at flagging everyone and ends at flagging no one. Each scenario gets its own.
+
+    Args:
+        y_true: Each row's class, of two.
+        y_score: Each row's score, higher for the positive class.
+        costs: Up to 10 scenarios, or costs by row.
+        sample_weight: How much each row counts.
+        max_flagged: The most rows that the marked cut may flag, as in `best_threshold`.
+        pos_label: The positive class, unless the costs name it or it is 1.
+        label: The curve's name in the legend.
+        ax: The axes to draw on. By default, blank current axes or a new figure.
+
+    Returns:
+        The axes.
     """
     if (count := int(np.prod(read_costs(costs).shape))) > MOST_SCENARIOS:
         raise ValueError(
@@ -74,19 +91,32 @@ def plot_cost_curve(
 
 
 def plot_reliability(
-    y_true: Any,
-    y_prob: Any,
-    sample_weight: Any = None,
+    y_true: ArrayLike,
+    y_prob: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     *,
     n_bins: int = 10,
     strategy: Literal["uniform", "quantile"] = "uniform",
-    pos_label: Any = None,
+    pos_label: object = None,
     label: str | None = None,
-    ax: Any = None,
-) -> Any:
-    """How often the positive class occurs against its predicted probability, in bins.
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw how often the positive class occurs against its predicted probability, in bins.
 
     The points are those of scikit-learn's `calibration_curve`. Their areas show their weights.
+
+    Args:
+        y_true: Each row's class, of two.
+        y_prob: Each row's predicted probability of the positive class.
+        sample_weight: How much each row counts.
+        n_bins: The number of bins.
+        strategy: Bins of equal width (`"uniform"`) or of equally many rows (`"quantile"`).
+        pos_label: The positive class, unless it is 1.
+        label: The curve's name in the legend.
+        ax: The axes to draw on. By default, blank current axes or a new figure.
+
+    Returns:
+        The axes.
     """
     check_parameter("n_bins", n_bins, [integer(1)])
     check_parameter("strategy", strategy, [one_of("uniform", "quantile")])
@@ -121,7 +151,7 @@ def _show_rule(threshold: float) -> str:
 
 
 def _read_rows(
-    y_true: Any, y_score: Any, sample_weight: Any, pos_label: Any
+    y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None, pos_label: object
 ) -> tuple[np.ndarray, ...]:
     """(classes, whether each row is positive, scores, weights), on the host."""
     with jax.enable_x64(True):

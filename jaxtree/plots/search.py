@@ -1,99 +1,129 @@
 """The cross-validation curve of a search."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator
 
-from jaxtree.plots.canvas import BLUE, GREY, RED, axes_for, finish_chart, shorten, show_number
+from jaxtree.plots.canvas import (
+    BLUE,
+    CLASS_COLOURS,
+    GREY,
+    PALE_GREY,
+    RED,
+    axes_for,
+    finish_chart,
+    shorten,
+    show_count,
+    show_number,
+)
+from jaxtree.plots.search_curves import Curve, SearchCurves, read_curves
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_MARKERS = 40
 LEAF_TICKS = 8
+MOST_LETTERS = 60
+OTHER_COLOURS = [colour for colour in CLASS_COLOURS[1:] if colour not in (BLUE, RED)][:6]
 
 
-class SearchCurve(NamedTuple):
-    """In rising order of the parameter."""
+def plot_search(search: BaseEstimator, ax: "Axes | None" = None) -> "Axes":
+    """Draw the held-out loss along the alphas, or along k, with the least value marked.
 
-    parameter: str
-    score_name: str
-    values: np.ndarray
-    means: np.ndarray
-    errors: np.ndarray
-    training_means: np.ndarray | None
-    leaf_counts: np.ndarray | None
-    chosen: int
+    With a `param_grid`, the chosen combination's curve is strong and the others are faint. A
+    `scoring` that is no loss, such as `"f1"`, is drawn as it is.
 
+    Args:
+        search: A fitted jaxtree search, or a pipeline that ends in one.
+        ax: The axes to draw on. By default, blank current axes or a new figure.
 
-def read_curve(search: Any) -> SearchCurve:
-    search = search[-1] if isinstance(search, Pipeline) else search
-    if hasattr(search, "fit"):
-        check_is_fitted(search)
-    if not hasattr(search, "scorer_name_"):
-        raise TypeError(
-            "Expected a fitted jaxtree search, such as DecisionTreeClassifierCV, but got a "
-            f"{type(search).__name__}."
-        )
-    results, scorer, [parameter] = search.cv_results_, search.scorer_name_, search.best_params_
-    order = np.argsort(np.asarray(results[f"param_{parameter}"]), kind="stable")
-
-    def column(key: str) -> Any:
-        return np.asarray(results[key])[order] if key in results else None
-
-    keys = f"mean_test_{scorer}", f"se_test_{scorer}", f"mean_train_{scorer}", "n_leaves"
-    means, errors, training_means, leaf_counts = map(column, keys)
-    values, chosen = column(f"param_{parameter}"), int((order == search.best_index_).argmax())
-    return SearchCurve(
-        parameter, _score_name(search), values, means, errors, training_means, leaf_counts, chosen
-    )
-
-
-def plot_search(search: Any, ax: Any = None) -> Any:
-    """The mean held-out score with a band of one standard error, and the chosen value."""
-    curve, ax = read_curve(search), axes_for(ax)
-    values, means, chosen = curve.values, curve.means, curve.chosen
-    _scale_axis(ax, curve)
+    Returns:
+        The axes.
+    """
+    curves = read_curves(search)
+    ax = axes_for(ax, (7.2, 5.2) if curves.others else (6.4, 4.0))
+    curve, measure = curves.winner, curves.measure
+    values, means = curve.values, curve.means
+    _scale_axis(ax, np.unique(np.concatenate([own.values for own in (curve, *curves.others)])))
     marker = "." if len(values) <= MOST_MARKERS else None
-    ax.plot(values, means, color=BLUE, marker=marker, label="Held out, ± 1 standard error")
+    name = f"{shorten(curve.settings, MOST_LETTERS) or 'Held out'}, ± 1 standard error"
+    ax.plot(values, means, color=BLUE, linewidth=2, marker=marker, label=name, zorder=3)
     ax.fill_between(values, means - curve.errors, means + curve.errors, color=BLUE, alpha=0.2, lw=0)
+    _draw_others(ax, curves.others)
     if curve.training_means is not None:
-        # An overgrown tree's perfect training score would flatten the curve that matters.
-        low, high = ax.get_ylim()
-        ax.plot(values, curve.training_means, color=GREY, linewidth=1, label="Training")
-        ax.set_ylim(low, min(ax.get_ylim()[1], high + (high - low)))
-    name = f"Chosen: {curve.parameter} = {show_number(values[chosen])}"
+        style = {"color": GREY, "linewidth": 1, "linestyle": "dashdot"}
+        ax.plot(values, curve.training_means, label="Training", **style)
     if curve.leaf_counts is not None:
-        name += f", {show_leaves(curve.leaf_counts[chosen])}"
         _count_leaves_on_top(ax, values, curve.leaf_counts)
         _write_scores_in_full(ax)
-    ax.axvline(values[chosen], color=RED, linestyle="dashed", linewidth=1, label=name)
-    ax.plot(values[chosen], means[chosen], "o", color=RED)
-    return finish_chart(ax, curve.parameter, f"{shorten(curve.score_name)} (higher is better)")
+    _mark_choice(ax, curves)
+    _frame_the_best(ax, curves)
+    direction = "lower" if measure.is_loss else "higher"
+    y_label = f"{shorten(measure.name)} ({direction} is better)"
+    return finish_chart(ax, curves.parameter, y_label, legend_columns=2 * bool(curves.others))
 
 
-def show_leaves(count: int) -> str:
-    return "1 leaf" if count == 1 else f"{count:,} leaves"
+def _draw_others(ax: "Axes", others: list[Curve]) -> None:
+    for rank, curve in enumerate(others):
+        if rank < len(OTHER_COLOURS):
+            colour, name = OTHER_COLOURS[rank], shorten(curve.settings, MOST_LETTERS)
+        else:
+            colour, name = PALE_GREY, f"{len(others) - rank:,} more" * (rank == len(OTHER_COLOURS))
+        marker = "." if len(curve.values) == 1 else None
+        style = {"color": colour, "linewidth": 1, "alpha": 0.6, "marker": marker}
+        ax.plot(curve.values, curve.means, label=name, **style)
 
 
-def _score_name(search: Any) -> str:
-    if search.scorer_name_ != "score":
-        return str(search.scorer_name_)
-    if search.scoring is not None:
-        return search.scoring if isinstance(search.scoring, str) else "Score"
-    if not hasattr(search, "classes_"):
-        return "Minus the mean squared error"
-    if search.costs is not None:
-        return "Minus the mean cost"
-    prunes_on_errors = getattr(search, "prune_criterion", None) == "error"
-    return "Accuracy" if prunes_on_errors else "Minus the Brier score"
+def _mark_choice(ax: "Axes", curves: SearchCurves) -> None:
+    """Under the one-standard-error rule, the choice is not the best."""
+    curve, chosen, measure = curves.winner, curves.chosen, curves.measure
+    contenders = [curve, *curves.others]
+    means = np.concatenate([own.means for own in contenders])
+    best = means[place := measure.best_place(means)]
+    ax.axhline(best, color=RED, linestyle="dotted", linewidth=1)
+    word = "least" if measure.is_loss else "highest"
+    name = f"Chosen: {curves.parameter} = {show_number(curve.values[chosen])}"
+    if curve.leaf_counts is not None:
+        name += f", {show_count(curve.leaf_counts[chosen], 'leaf', 'leaves')}"
+    if not np.isclose(best, curve.means[chosen], rtol=1e-9, atol=0):
+        value = np.concatenate([own.values for own in contenders])[place]
+        ax.plot(value, best, "o", color=RED, markerfacecolor="white", zorder=4)
+    side = -1 if measure.is_loss else 1
+    ax.annotate(
+        f"{word}: {show_number(best)}",
+        (1, best),
+        (0, 3 * side),
+        xycoords=ax.get_yaxis_transform(),
+        textcoords="offset points",
+        ha="right",
+        va="top" if measure.is_loss else "bottom",
+        color=RED,
+    )
+    ax.axvline(curve.values[chosen], color=RED, linestyle="dashed", linewidth=1)
+    ax.plot(curve.values[chosen], curve.means[chosen], "o", color=RED, zorder=4, label=name)
 
 
-def _scale_axis(ax: Any, curve: SearchCurve) -> None:
-    positive, steps = curve.values[curve.values > 0], np.diff(curve.values)
+def _frame_the_best(ax: "Axes", curves: SearchCurves) -> None:
+    """A stump's loss, or an overgrown tree's on its training rows, would flatten the valley."""
+    curve, sign = curves.winner, 1 if curves.measure.is_loss else -1
+    losses = sign * np.concatenate([own.means for own in (curve, *curves.others)])
+    losses, error = losses[np.isfinite(losses)], curve.errors[curves.chosen]
+    least = losses.min()
+    reach = max(
+        8 * error, 3 * (np.median(losses) - least), sign * curve.means[curves.chosen] - least
+    )
+    top = min(least + reach, losses.max()) + error
+    if (span := top - least + error) > 0:
+        ax.set_ylim(sorted(sign * np.array([least - error - span / 4, top + span / 10])))
+
+
+def _scale_axis(ax: "Axes", values: np.ndarray) -> None:
+    positive, steps = values[values > 0], np.diff(values)
     is_even = len(steps) > 1 and np.allclose(steps, steps[0], atol=0)
     if is_even or len(positive) < 2 or positive[-1] < 30 * positive[0]:
-        ax.locator_params(axis="x", integer=curve.values.dtype.kind == "i")
-    elif len(positive) == len(curve.values):
+        ax.locator_params(axis="x", integer=values.dtype.kind == "i")
+    elif len(positive) == len(values):
         ax.set_xscale("log")
     else:  # linear below the least positive value, so that 0 has a place
         start = 10 ** np.floor(np.log10(positive[0]))
@@ -102,10 +132,10 @@ def _scale_axis(ax: Any, curve: SearchCurve) -> None:
         ax.set_xlim(-start / 3, positive[-1] * 10 ** (decades / 40))
 
 
-def _write_scores_in_full(ax: Any) -> None:
+def _write_scores_in_full(ax: "Axes") -> None:
     """matplotlib would put a common factor or offset above the axis, among the leaf counts."""
 
-    def show(score: float, _: Any) -> str:
+    def show(score: float, _: int) -> str:
         reach = np.abs(ax.get_ylim()).max()
         if abs(score) < 1e-12 * reach:  # ticks carry rounding errors
             return "0"
@@ -116,14 +146,17 @@ def _write_scores_in_full(ax: Any) -> None:
     ax.yaxis.set_major_formatter(show)
 
 
-def _count_leaves_on_top(ax: Any, values: np.ndarray, leaf_counts: np.ndarray) -> None:
+def _count_leaves_on_top(ax: "Axes", values: np.ndarray, leaf_counts: np.ndarray) -> None:
     places = ax.xaxis.get_transform().transform(values.astype(float))
     shown = [0]
     for index, place in enumerate(places):
         is_clear = place - places[shown[-1]] >= np.ptp(places) / LEAF_TICKS
         if is_clear and leaf_counts[index] != leaf_counts[shown[-1]]:
             shown.append(index)
-    labels = [show_leaves(leaf_counts[0]), *(f"{count:,}" for count in leaf_counts[shown[1:]])]
+    labels = [
+        show_count(leaf_counts[0], "leaf", "leaves"),
+        *(f"{count:,}" for count in leaf_counts[shown[1:]]),
+    ]
     # Minor ticks, because a secondary axis cannot follow a symmetric log scale.
     ax.xaxis.remove_overlapping_locs = False
     ax.set_xticks(values[shown], labels, minor=True)

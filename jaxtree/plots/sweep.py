@@ -1,15 +1,44 @@
-"""What a sweep found: a curve along one cost, or a map of two."""
+"""A sweep in two panels: where the decision changes, and what a wrong guess at the costs costs."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from jaxtree.plots.canvas import BLUE, GREY, ORANGE, axes_for, finish_chart, shorten
+from jaxtree.plots.canvas import (
+    BLUE,
+    CLASS_COLOURS,
+    GREEN,
+    GREY,
+    ORANGE,
+    PALE_GREY,
+    RED,
+    axes_for,
+    finish_chart,
+    shorten,
+    show_number,
+    split_axes,
+)
+from jaxtree.plots.markup import spread_rows
+from jaxtree.plots.scenarios import (
+    Regrets,
+    SweepResult,
+    free_costs,
+    read_regrets,
+    read_verdicts,
+    show_scenario,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.collections import Collection
 
 NO_SAVING = "No tree beats a constant rule"
-NO_SAVING_COLOUR = "#d0d0d0"
+DECISION_TITLE, REGRET_TITLE = "Where the decision changes", "What a wrong guess costs"
+# Each drawn decision costs a pruning.
+MOST_STEPS, MOST_CELLS_ACROSS = 200, 30
 MOST_MARKERS = 40
+GUESS_COLOURS = (GREEN, GREY, "#cc79a7")
 COST_NAMES = {
     "fn": "Cost of a miss (fn)",
     "fp": "Cost of a false alarm (fp)",
@@ -18,71 +47,138 @@ COST_NAMES = {
 }
 
 
-def plot_sweep(sweep: Any, ax: Any = None) -> Any:
-    """Cost a row along one varying cost, or savings over a grid of two.
+def plot_sweep(sweep: SweepResult, ax: "Axes | None" = None) -> "Axes":
+    """Draw where the decision changes with the costs, and what a wrong guess at them costs.
 
-    Grey marks the scenarios where no tree beats the cheapest constant rule.
+    One varying cost gives curves, and two give maps. Costs that vary together count as one. Where
+    the sweep has too many scenarios for `regret`, only the decisions are drawn.
+
+    Args:
+        sweep: The result of `sweep_costs`.
+        ax: The axes whose place the two panels share. By default, blank current axes or a new
+            figure.
+
+    Returns:
+        The axes of the decisions. The other panel is among its figure's axes.
     """
     if not (hasattr(sweep, "costs") and hasattr(sweep, "estimator")):
         raise TypeError(f"Expected the result of sweep_costs, but got a {type(sweep).__name__}.")
-    table, free = sweep.to_frame(), _free_costs(sweep.costs.to_frame())
+    frame, free = sweep.to_frame(), free_costs(sweep.costs.to_frame())
     if len(free) > 2:
         raise ValueError(
             f"A plot can show two costs that vary independently, but this sweep has {free}. "
             "Sweep fewer at a time, or slice sweep.to_frame()."
         )
-    table = table.drop_duplicates(free).sort_values(free)
-    ax = axes_for(ax, (6.4, 4.4))
-    return _draw_curve(ax, table, *free) if len(free) == 1 else _draw_map(ax, table, *free)
+    table, regrets = frame.drop_duplicates(free).sort_values(free), read_regrets(sweep)
+    is_map = len(free) == 2
+    ax = axes_for(ax, (6.4, 4.4) if regrets is None else (11, 4.6) if is_map else (7, 6.4))
+    if regrets is not None:
+        second = split_axes(ax, *((1, 2) if is_map else (2, 1)))
+        second.set_title(REGRET_TITLE, loc="left", fontsize="medium")
+        draw = _draw_regret_map if is_map else _draw_regret_curves
+        draw(second, regrets, table[free], frame.loc[regrets.safest, free])
+    ax.set_title(DECISION_TITLE, loc="left", fontsize="medium")
+    (_draw_decision_map if is_map else _draw_decision_bands)(ax, sweep, table, free)
+    return ax
 
 
-def _free_costs(costs: pd.DataFrame) -> list[str]:
-    """The costs that settle all the others."""
-    free: list[str] = []
-    scenario_count = 1
-    for name in costs.nunique().sort_values(ascending=False, kind="stable").index:
-        if (count := len(costs.drop_duplicates([*free, name]))) > scenario_count:
-            free, scenario_count = [*free, name], count
-    return [name for name in costs if name in free] or [costs.columns[0]]
+def _draw_decision_bands(
+    ax: "Axes", sweep: SweepResult, table: pd.DataFrame, free: list[str]
+) -> None:
+    from matplotlib.ticker import PercentFormatter
 
-
-def _draw_curve(ax: Any, table: pd.DataFrame, name: str) -> Any:
-    x, cost, error = (table[key].to_numpy() for key in (name, "cv_cost", "cv_cost_se"))
-    marker = "." if len(x) <= MOST_MARKERS else None
-    scale, edges = _scale_and_edges(x)
-    ax.set_xscale(scale)
-    ax.plot(x, cost, color=BLUE, marker=marker, label="Best tree, ± 1 standard error")
-    ax.fill_between(x, cost - error, cost + error, color=BLUE, alpha=0.2, lw=0)
-    baseline = {"color": ORANGE, "linestyle": "dashed", "label": "Cheapest constant rule"}
-    ax.plot(x, table["baseline_cost"], marker=marker, **baseline)
+    scale, all_edges = _scale_and_edges(table[free[0]].to_numpy())
+    shown = table.iloc[spread_rows(len(table), MOST_STEPS)]
+    edges = _scale_and_edges(shown[free[0]].to_numpy())[1]
+    verdicts, bottom = read_verdicts(sweep, shown.index), np.zeros(len(shown))
+    for place in sorted(
+        np.flatnonzero(verdicts.shares.any(0)), key=lambda own: own != verdicts.positive
+    ):
+        top, colour = bottom + verdicts.shares[:, place], verdicts.class_colours[place]
+        name = f"Predicted {verdicts.class_names[place]}" * (colour != PALE_GREY)
+        ax.stairs(
+            top, edges, baseline=bottom, fill=True, color=colour, alpha=0.75, lw=0, label=name
+        )
+        bottom = top
     changes = np.flatnonzero(np.diff(np.r_[False, table["savings"] <= 0, False]))
-    for index, (start, stop) in enumerate(edges[changes].reshape(-1, 2)):
-        label = None if index else NO_SAVING
-        ax.axvspan(start, stop, color=GREY, alpha=0.25, lw=0, zorder=0, label=label)
-    return finish_chart(ax, _cost_name(name), "Cross-validated cost a row")
+    for index, (start, stop) in enumerate(all_edges[changes].reshape(-1, 2)):
+        style: dict[str, Any] = {"fill": False, "hatch": "..", "edgecolor": "#555555", "lw": 0}
+        ax.axvspan(start, stop, label=NO_SAVING * (not index), **style)
+    ax.set(xscale=scale, xlim=all_edges[[0, -1]], ylim=(0, 1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    finish_chart(ax, f"{_cost_name(free[0])}, as guessed", "Share of rows")
 
 
-def _draw_map(ax: Any, table: pd.DataFrame, across: str, up: str) -> Any:
-    from matplotlib import colormaps
-    from matplotlib.colors import Normalize
+def _draw_regret_curves(
+    ax: "Axes", regrets: Regrets, costs: pd.DataFrame, safest: pd.Series
+) -> None:
+    """The safest guess, beside the lowest, the middle and the highest."""
+    x, worst = costs.iloc[:, 0].to_numpy(), regrets.worst
+    guesses = [own for own in costs.index[spread_rows(len(x), 3)] if own != regrets.safest]
+    lines = [(regrets.safest, f"Safest guess, {show_scenario(safest)}", RED, 2.5)]
+    for guess, colour in zip(guesses, GUESS_COLOURS, strict=False):
+        lines.append((guess, f"Guess {show_scenario(costs.loc[guess])}", colour, 1.2))
+    for guess, name, colour, width in lines:
+        label = f"{name}: at worst {show_number(worst[guess])}"
+        style: dict[str, Any] = {"marker": "." if len(x) <= MOST_MARKERS else None, "zorder": width}
+        ax.plot(x, regrets.table[guess, costs.index], color=colour, lw=width, label=label, **style)
+    # The worst guess can cost a hundred times the safest, whose curve would then lie flat.
+    top = min(worst.max(), 4 * worst[regrets.safest] or np.inf) or 1.0
+    scale, edges = _scale_and_edges(x)
+    ax.set(xscale=scale, xlim=edges[[0, -1]], ylim=(-0.03 * top, 1.05 * top))
+    x_label = f"{_cost_name(costs.columns[0])}, in truth"
+    finish_chart(ax, x_label, "Extra cost a row", legend_columns=2)
 
-    savings = table["savings"].where(table["savings"] > 0)
-    colours = colormaps["viridis"].with_extremes(bad=NO_SAVING_COLOUR)
-    style = {"cmap": colours, "norm": Normalize(0, savings.max() if savings.any() else 1)}
-    x, y = np.unique(table[across]), np.unique(table[up])
+
+def _draw_decision_map(
+    ax: "Axes", sweep: SweepResult, table: pd.DataFrame, free: list[str]
+) -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.ticker import PercentFormatter
+
+    shown = table.iloc[spread_rows(len(table), MOST_CELLS_ACROSS**2)]
+    if _is_grid(table[free]):
+        shown = table
+        for name in free:
+            values = np.unique(table[name])
+            shown = shown[shown[name].isin(values[spread_rows(len(values), MOST_CELLS_ACROSS)])]
+    meaning, shares = read_verdicts(sweep, shown.index).flagged()
+    colours = LinearSegmentedColormap.from_list(
+        "", [BLUE, CLASS_COLOURS[0], "#f4f1e8", ORANGE, RED]
+    )
+    drawn = _draw_cells(ax, shown[free], shares, cmap=colours, vmin=0, vmax=1)
+    bar = ax.figure.colorbar(drawn, ax=ax, format=PercentFormatter(1))
+    bar.set_label(f"Share of rows {meaning}", parse_math=False)
+    if len(idle := shown.loc[shown["savings"] <= 0, free]):
+        ax.plot(*idle.to_numpy().T, ".", color="black", markersize=2, label=NO_SAVING)
+    finish_chart(ax, *map(_cost_name, free), legend_columns=1)
+
+
+def _draw_regret_map(ax: "Axes", regrets: Regrets, costs: pd.DataFrame, safest: pd.Series) -> None:
+    worst = regrets.worst[costs.index]
+    norm = "log" if 0 < 20 * worst.min() < worst.max() else "linear"
+    drawn = _draw_cells(ax, costs, worst, cmap="Purples", norm=norm)
+    ax.figure.colorbar(drawn, ax=ax, label="Extra cost a row of this guess, at worst")
+    name = f"Safest guess, {show_scenario(safest)}: at worst {show_number(worst.min())}"
+    ax.plot(
+        *safest, "*", color=RED, markeredgecolor="white", markersize=15, label=name, clip_on=False
+    )
+    finish_chart(ax, *map(_cost_name, costs.columns), legend_columns=1)
+
+
+def _draw_cells(ax: "Axes", costs: pd.DataFrame, values: np.ndarray, **style: Any) -> "Collection":
+    """`costs` has two columns, and is sorted by them. Scenarios off a grid are dots."""
+    x, y = (np.unique(costs[name]) for name in costs)
     (x_scale, x_edges), (y_scale, y_edges) = _scale_and_edges(x), _scale_and_edges(y)
     ax.set(xscale=x_scale, yscale=y_scale)
-    if len(x) * len(y) == len(table):
-        grid = savings.to_numpy().reshape(len(x), len(y)).T
-        drawn = ax.pcolormesh(x_edges, y_edges, grid, rasterized=True, **style)
-    else:
-        drawn = ax.scatter(table[across], table[up], c=savings, plotnonfinite=True, **style)
-    ax.figure.colorbar(drawn, ax=ax, label="Saving a row over the cheapest constant rule")
-    finish_chart(ax, _cost_name(across), _cost_name(up))
-    if savings.isna().any():
-        ax.fill([], [], color=NO_SAVING_COLOUR, label=NO_SAVING)
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), fontsize="small", frameon=False)
-    return ax
+    if not _is_grid(costs):
+        return ax.scatter(*costs.to_numpy().T, c=values, edgecolors=GREY, linewidths=0.3, **style)
+    grid = values.reshape(len(x), len(y)).T
+    return ax.pcolormesh(x_edges, y_edges, grid, rasterized=True, **style)
+
+
+def _is_grid(costs: pd.DataFrame) -> bool:
+    return bool(costs.nunique().prod() == len(costs))
 
 
 def _scale_and_edges(values: np.ndarray) -> tuple[str, np.ndarray]:

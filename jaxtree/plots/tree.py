@@ -124,7 +124,8 @@ def plot_tree(
 def _room_in_points(ax: "Axes") -> np.ndarray:
     figure, room = ax.figure, ax.bbox.size
     if figure.get_layout_engine() is not None:  # which has yet to take back the margins
-        room = room / [figure.subplotpars.right - figure.subplotpars.left, 1]
+        margins = figure.subplotpars
+        room = room / [margins.right - margins.left, margins.top - margins.bottom]
     return room * 72 / figure.dpi
 
 
