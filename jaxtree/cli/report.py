@@ -17,6 +17,7 @@ from jaxtree.cli.messages import count
 from jaxtree.cli.outcome import Outcome
 from jaxtree.export.models import read_tree
 from jaxtree.export.shapes import deepest_level_within
+from jaxtree.inputs.cost_columns import costs_in
 from jaxtree.plots import markup
 from jaxtree.plots.canvas import BLUE, GREY, finish_chart
 from jaxtree.plots.rules import rules_html
@@ -138,13 +139,14 @@ def _held_out_plots(outcome: Outcome) -> list[str]:
         caption = "Each leaf is a column of points. Those on the line are predicted exactly."
         return [_figure(caption, lambda ax: _plot_fit(actual, predicted, ax))]
     class_count = len(target.classes)
+    costs = None if target.costs is None else costs_in(target.costs, outcome.features)
     figures = [
         _figure(
-            f"{'Costs' if target.costs else 'Rows'} by the actual and the predicted class.",
+            f"{'Costs' if costs else 'Rows'} by the actual and the predicted class.",
             lambda ax: plots.plot_confusion_matrix(
                 actual,
                 predicted,
-                costs=target.costs,
+                costs=costs,
                 labels=target.classes,
                 include_values=class_count <= summary.MOST_CLASSES_SHOWN,
                 ax=ax,
@@ -163,7 +165,7 @@ def _held_out_plots(outcome: Outcome) -> list[str]:
             ),
         )
     )
-    if (costs := target.costs) is not None:
+    if costs is not None:
         caption = "What other cut-offs would have cost. The cheapest is known only in hindsight."
         figures.append(
             _figure(caption, lambda ax: plots.plot_cost_curve(actual, scores, costs, ax=ax))

@@ -37,7 +37,12 @@ def stakes(task: Task) -> str:
         return "An error costs its square, so one large error counts for more than many small ones."
     if target.costs is None:
         return "No costs were given, so all errors count alike."
-    miss, alarm = (amount(cost) for cost in target.costs.to_frame().loc[0, ["fn", "fp"]])
+    columns = target.costs.columns
+    amounts = target.costs.with_columns(lambda _: [0]).to_frame().loc[0]
+    miss, alarm = (
+        f"its row's {columns[name]!r}" if name in columns else amount(amounts[name])
+        for name in ("fn", "fp")
+    )
     return f"A miss costs {miss} and a false alarm costs {alarm}."
 
 

@@ -149,7 +149,7 @@ def _read_costs(
         return None, ""
     if getattr(named.model.get_params(deep=False).get("costs"), "is_per_row", False):
         return None, "Labels are for the average costs. Each row is decided by its own."
-    if positive is not None and matrix.shape == (2, 2):
+    if positive is not None:
         miss = matrix[positive, 1 - positive] - matrix[positive, positive]
         alarm = matrix[1 - positive, positive] - matrix[1 - positive, 1 - positive]
         if miss > 0 and alarm > 0:

@@ -45,7 +45,7 @@ def price_cells(
     costs = costs.scenario(0)
     total = float(metrics.error_cost(y_true, y_pred, costs, sample_weight))  # checks all the input
     (actual, actual_labels), (predicted, predicted_labels) = map(_factorize, (y_true, y_pred))
-    actions, given = list(getattr(costs, "actions", ())), [] if labels is None else _listed(labels)
+    actions, given = list(costs.actions), [] if labels is None else _listed(labels)
     classes = sorted({*actual_labels, *predicted_labels, *given} - set(actions))
     shown = [label for label in given if label not in actions] or classes
     actual = find_labels(actual_labels, classes)[actual]

@@ -31,6 +31,10 @@ def test_the_printed_costs_are_those_of_the_printed_counts(run, table):
     assert right_no + alarms + misses + caught == 50
     assert alarms > 0 == misses
     assert f"a cost of {50 * alarms:,} against {50 * (right_no + alarms):,}" in printed
+    leaves = re.findall(r"class: (\w+) \((\d+)% yes, (\d+) rows\)", printed)
+    tree = load("model").tree_
+    assert [int(rows) for *_, rows in leaves] == tree.n_node_samples[1:].tolist()
+    assert [int(rate) for _, rate, _ in leaves] == (100 * tree.value[1:, 1]).round().tolist()
     assert load("model").prune_criterion == DecisionTreeClassifierCV().prune_criterion
     assert load("model").cost_matrix_.tolist() == [[0, 50], [400, 0]]
 

@@ -3,6 +3,8 @@ from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -31,7 +33,9 @@ def test_the_report_stands_alone_and_names_stay_text(run, table):
     table.rename(columns={"plan": "<u>$\\plan$", "left": "<s>"}).to_csv("table.csv", index=False)
     flags = "--target <s> --positive <i>$y$ --cost-fn 4 --cost-fp 1 --report out.html"
     printed, page = run(f"fit table.csv {flags}"), Page("out.html")
-    assert printed.splitlines()[-2] in page.text
+    opening = ["A miss costs 4 and a false alarm costs 1.", printed.splitlines()[-2], "The rules"]
+    places = [page.text.index(words) for words in opening]
+    assert places == sorted(places)
     assert "always <i>$y$" in page.text
     assert not page.tags & {"b", "i", "s", "u", "script"}
     assert all(address.startswith("data:") for address in page.addresses)
@@ -40,8 +44,12 @@ def test_the_report_stands_alone_and_names_stay_text(run, table):
 
 
 @pytest.mark.thorough
-def test_a_regressions_report(run, table):
-    run("fit table.csv --target age --report out.html")
+def test_a_regressions_report_lists_every_rule(run):
+    steps = np.arange(1600) % 80
+    pd.DataFrame({"x": steps, "y": steps + 0.5}).to_csv("table.csv", index=False)
+    run("fit table.csv --target y --report out.html")
     page = Page("out.html")
-    assert "always the mean" in page.text
+    assert "always the mean" in page.text and "The tree has 80 rules." in page.text
+    assert Path("out.html").read_text("utf-8").count('<div class="jt-leaf">') == 80
+    assert "leaves below" not in page.text.partition("Only the top")[0]
     assert len(page.plots()) == 4

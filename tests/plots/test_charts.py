@@ -1,5 +1,8 @@
+import itertools
+
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
@@ -25,6 +28,31 @@ def test_confusion_matrix(options):
     np.testing.assert_allclose([float(t.get_text()) for t in ax.texts], expected.ravel(), atol=0.01)
     names = [label.get_text() for label in ax.get_yticklabels()]
     assert names == options.get("labels", ["$^$", "a", "b"])
+
+
+def test_a_confusion_matrix_is_weighted_by_cost():
+    actual, predicted = ["bad", "bad", "bad", "good"], ["good", "good", "bad", "bad"]
+    costs = jt.Costs.binary(fn=400, fp=50, tp=-10, pos_label="bad")
+    options = {"costs": costs, "sample_weight": [1, 2, 1, 4], "labels": ["good", "bad"]}
+    ax = drawn(jt.plot_confusion_matrix(actual, predicted, **options))
+    assert ax.images[0].get_array().tolist() == [[0, 200], [1200, -10]]
+    assert [text.get_text() for text in ax.texts[4:6]] == ["1,200", "3 rows\nat 400 each"]
+    assert ax.get_title() == "Total cost 1,390, or 173.8 a row"
+    ax = jt.plot_confusion_matrix(actual, predicted, normalize="true", **options)
+    assert ax.images[0].get_array().tolist() == [[0, 50], [300, -2.5]]
+    with pytest.raises(ValueError, match="2 scenarios"):
+        jt.plot_confusion_matrix([0, 1], [0, 1], costs=jt.Costs.binary(fn=[1, 2], fp=1))
+
+
+def test_a_confusion_matrix_takes_costs_by_row_and_further_actions():
+    costs = jt.Costs.per_row(fn=[10, 30, 500], fp=7)
+    ax = jt.plot_confusion_matrix(jnp.array([1, 1, 0]), jnp.array([0, 0, 1]), costs=costs)
+    assert ax.images[0].get_array().tolist() == [[0, 7], [40, 0]]
+    costs = jt.Costs(pd.DataFrame([[0, 5, 1], [9, 0, 2]], [0, 1], [0, 1, "review"]))
+    predicted = np.array(["review", 1, "review", "review"], object)
+    ax = drawn(jt.plot_confusion_matrix([0, 0, 1, 1], predicted, costs=costs))
+    assert ax.images[0].get_array().tolist() == [[0, 5, 1], [0, 0, 4]]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "1", "review"]
 
 
 def test_importances_are_sorted_and_the_rest_share_a_bar(table, awkward_model):
@@ -75,11 +103,29 @@ def test_reliability_matches_scikit_learn(strategy):
 def test_the_search_curve_shows_alpha_zero_the_band_and_the_choice(search):
     ax, results = drawn(search.plot()), search.cv_results_
     assert ax.get_xscale() == "symlog" and ax.get_xlim()[0] < 0
-    np.testing.assert_array_equal(ax.lines[0].get_ydata(), results["mean_test_score"])
-    top = (results["mean_test_score"] + results["se_test_score"]).max()
+    losses = -results["mean_test_score"]
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), losses)
+    top = (losses + results["se_test_score"]).max()
     assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == top
-    assert ax.lines[-1].get_xydata().tolist() == [[search.ccp_alpha_, search.best_score_]]
+    assert ax.lines[-1].get_xydata().tolist() == [[search.ccp_alpha_, -search.best_score_]]
     assert f"{search.get_n_leaves()} leaves" in legend(ax)[-1]
+    assert ax.get_ylabel() == "Brier score (lower is better)"
+    assert ax.texts[0].get_text() == f"least: {losses.min():.4g}"
+
+
+def test_a_grid_has_a_curve_for_each_combination(table):
+    grid = {"min_samples_leaf": [1, 20], "max_depth": [1, None]}
+    search = jt.DecisionTreeClassifierCV(cv=3, param_grid=grid).fit(*table)
+    ax, results = drawn(search.plot()), pd.DataFrame(search.cv_results_)
+    for leaf, depth in itertools.product(*grid.values()):
+        words = f"min_samples_leaf={leaf},", f"max_depth={depth},"
+        [line] = (own for own in ax.lines if all(w in f"{own.get_label()}," for w in words))
+        settings = {"min_samples_leaf": leaf, "max_depth": depth}.items()
+        own = results[[settings <= params.items() for params in results["params"]]]
+        np.testing.assert_array_equal(line.get_ydata(), -own["mean_test_score"])
+        assert (line.get_alpha() is None) == (settings <= search.best_params_.items())
+    assert ax.lines[-1].get_xydata().tolist() == [[search.ccp_alpha_, -search.best_score_]]
+    assert search._repr_html_().count("max_depth=None") >= 2
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e5])
@@ -92,46 +138,71 @@ def test_scores_need_no_factor_among_the_leaf_counts(table, scale):
 
 
 @pytest.mark.parametrize(
-    "model",
+    ("model", "name", "from_score"),
     [
-        jt.KNeighborsClassifierCV([21, 1, 1000, 5], cv=3),
-        jt.DecisionTreeRegressorCV(ccp_alphas=[0.01], cv=3),
-        jt.DecisionTreeClassifierCV(ccp_alphas=[0.1, 0, 0.01], cv=3, scoring=["f1", "accuracy"]),
+        (jt.KNeighborsClassifierCV([21, 1, 1000, 5], cv=3), "Brier score", np.negative),
+        (jt.DecisionTreeRegressorCV([0.01], cv=3), "Mean squared error", np.negative),
+        (jt.DecisionTreeClassifierCV([0.1, 0, 0.01], cv=3, scoring=["f1", "accuracy"]), "f1", abs),
+        (jt.DecisionTreeClassifierCV(cv=3, scoring="accuracy"), "Error rate", lambda own: 1 - own),
+        (jt.DecisionTreeClassifierCV(cv=3, scoring={"a": "neg_log_loss"}), "Log loss", np.negative),
     ],
 )
-def test_other_searches_are_drawn_in_rising_order(table, model):
+def test_other_searches_are_drawn_in_rising_order(table, model, name, from_score):
     ax = drawn(model.fit(*table).plot())
     assert (np.diff(ax.lines[0].get_xdata()) > 0).all()
-    assert ax.lines[-1].get_xydata().tolist() == [[*model.best_params_.values(), model.best_score_]]
+    [(value, shown)] = ax.lines[-1].get_xydata()
+    assert [value, shown] == [*model.best_params_.values(), from_score(model.best_score_)]
+    assert ax.get_ylim()[0] < shown < ax.get_ylim()[1]
+    assert ax.get_ylabel() == f"{name} ({'higher' if name == 'f1' else 'lower'} is better)"
 
 
 def sweep(table, **costs):
     return jt.sweep_costs(jt.DecisionTreeClassifierCV(cv=3), *table, jt.Costs.binary(**costs))
 
 
-def test_a_sweep_of_one_cost_shades_where_no_tree_pays(table):
-    result = sweep(table, fn=np.geomspace(1e-3, 1e3, 13), fp=1)
+def flagged(result, X):
+    return np.array([result.estimator(index).predict(X).mean() for index in range(len(result))])
+
+
+def test_a_sweep_of_one_cost_shows_decisions_and_regret(table):
+    result = sweep(table, fn=np.geomspace(1e3, 1e-3, 13), fp=1)
     ax, frame = drawn(result.plot()), result.to_frame()
-    np.testing.assert_array_equal(ax.lines[0].get_xydata(), frame[["fn", "cv_cost"]])
-    spans = [(span.get_x(), span.get_x() + span.get_width()) for span in ax.patches]
-    is_shaded = [any(low < miss < high for low, high in spans) for miss in frame["fn"]]
-    assert is_shaded == (frame["savings"] <= 0).tolist()
-    assert 0 < sum(is_shaded) < 13 and ax.get_xscale() == "log"
+    flags, _, *hatched = ax.patches
+    np.testing.assert_allclose(flags.get_data().values, flagged(result, table[0])[::-1])
+    spans = [(span.get_x(), span.get_x() + span.get_width()) for span in hatched]
+    is_hatched = [any(low < miss < high for low, high in spans) for miss in frame["fn"]]
+    assert is_hatched == (frame["savings"] <= 0).tolist()
+    assert 0 < sum(is_hatched) < 13 and ax.get_xscale() == "log"
+    safest = ax.figure.axes[1].lines[0]
+    np.testing.assert_array_equal(safest.get_ydata(), result.regret()[result.safest(), ::-1])
+    assert safest.get_label().startswith("Safest guess")
 
 
-def test_a_sweep_of_two_costs_is_a_map(table):
+def test_a_sweep_of_two_costs_is_two_maps(table, pyplot):
     result = sweep(table, fn=[[1000], [1], [2]], fp=[1, 3])
-    cells = drawn(result.plot()).collections[0].get_array()
-    expected = result.to_frame().pivot(index="fp", columns="fn", values="savings").to_numpy()
-    np.testing.assert_array_equal(cells.filled(0), expected.clip(0))
-    assert 0 < cells.mask.sum() < 6
+    figure = pyplot.figure()
+    ax = drawn(result.plot(figure.add_axes((0.1, 0.3, 0.8, 0.6))))
+    frame = result.to_frame().assign(flags=flagged(result, table[0]), worst=result.regret().max(1))
+    for panel, name in zip(figure.axes, ["flags", "worst"], strict=False):
+        expected = frame.pivot(index="fp", columns="fn", values=name)
+        np.testing.assert_allclose(panel.collections[0].get_array(), expected)
+    star = figure.axes[1].lines[0].get_xydata()
+    np.testing.assert_array_equal(star, frame.loc[[result.safest()], ["fn", "fp"]])
+    assert not ax.bbox.overlaps(figure.axes[1].bbox)
+
+
+@pytest.mark.thorough
+def test_a_sweep_too_large_for_regret_still_shows_its_decisions(table):
+    search = jt.DecisionTreeClassifierCV(cv=3, prune_criterion="impurity")
+    result = jt.sweep_costs(search, *table, jt.Costs.binary(fn=np.linspace(1, 9, 5001), fp=1))
+    assert len(drawn(result.plot()).figure.axes) == 1
+    assert "safest" not in result._repr_html_()
 
 
 def test_costs_that_vary_together_count_as_one(table):
-    assert len(drawn(sweep(table, fn=[1, 2, 3], fp=[3, 2, 1]).plot()).lines[0].get_xdata()) == 3
-    assert len(drawn(sweep(table, fn=1, fp=1).plot()).lines[0].get_xdata()) == 1
-    assert (
-        len(drawn(sweep(table, fn=[1, 1, 2], fp=[1, 2, 1]).plot()).collections[0].get_array()) == 3
-    )
+    for costs, count in ({"fn": [1, 2, 3], "fp": [3, 2, 1]}, 3), ({"fn": 1, "fp": 1}, 1):
+        assert len(drawn(sweep(table, **costs).plot()).patches[0].get_data().values) == count
+    off_a_grid = drawn(sweep(table, fn=[1, 1, 2], fp=[1, 2, 1]).plot())
+    assert len(off_a_grid.collections[0].get_array()) == 3
     with pytest.raises(ValueError, match="two costs"):
         sweep(table, fn=[[[1]], [[2]]], fp=[[1], [2]], tp=[0, -1]).plot()

@@ -20,15 +20,15 @@ def words(element):
 def test_a_search_shows_its_rules_and_its_choice(search):
     page = page_of(search)
     assert len(page.findall(".//*[@class='jt-leaf']")) == search.get_n_leaves()
-    alpha, leaves, score, _ = (float(words(c)) for c in page.find(".//tr[@class='jt-marked']"))
-    expected = search.ccp_alpha_, search.get_n_leaves(), search.best_score_
-    assert (alpha, leaves, score) == pytest.approx(expected, rel=1e-3)
+    alpha, leaves, loss, _ = (float(words(c)) for c in page.find(".//tr[@class='jt-marked']"))
+    expected = search.ccp_alpha_, search.get_n_leaves(), -search.best_score_
+    assert (alpha, leaves, loss) == pytest.approx(expected, rel=1e-3)
 
 
 def test_names_stay_text(awkward_model):
     page = page_of(awkward_model)
     assert not {"b", "i", "script"} & {element.tag for element in page.iter()}
-    assert "$\\oops{$ <b> in {<i>$^$} <script> (100%)" in words(page)
+    assert "$\\oops{$ <b> in {<i>$^$} <script> 100% <script>, 2 rows" in words(page)
     assert all(piece == "$" for piece in page.itertext() if "$" in piece)
 
 
@@ -47,12 +47,13 @@ def test_neighbour_models(table):
     assert int(words(chosen)) == search.best_params_["n_neighbors"]
 
 
-def test_a_sweep_shows_a_sample_with_its_best_scenario(table):
+def test_a_sweep_shows_a_sample_with_its_safest_scenario(table):
     costs = jt.Costs.binary(fn=np.geomspace(0.01, 100, 200), fp=1)
     sweep = jt.sweep_costs(jt.DecisionTreeClassifierCV(cv=3), *table, costs)
     page, savings = page_of(sweep), sweep.to_frame()["savings"]
     assert len(page.findall(".//tr")) <= 12
-    assert int(words(page.find(".//tr[@class='jt-marked']/td"))) == savings.idxmax()
+    assert int(words(page.find(".//tr[@class='jt-marked']/td"))) == sweep.safest()
+    assert f"at most {sweep.regret().max(1).min():.4g} a row more" in words(page)
     assert f"in {(savings > 0).sum()} of them" in words(page)
 
 
