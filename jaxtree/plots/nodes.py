@@ -21,7 +21,7 @@ from jaxtree.plots.canvas import (
 )
 
 MOST_LEVELS_SHOWN = 6
-LEAST_DIGITS, MOST_DECIMALS = 4, 17
+LEAST_DIGITS, MOST_DIGITS = 4, 17
 
 
 class Decision(NamedTuple):
@@ -89,12 +89,14 @@ def in_reading_order(tree: Tree, last_depth: int) -> Iterator[int]:
 def condition(
     named: NamedTree,
     node: int,
-    number_format: str | None = None,
+    *,
+    least_digits: int = LEAST_DIGITS,
+    decimals: int | None = None,
     most_levels: int | None = MOST_LEVELS_SHOWN,
 ) -> str:
-    """What sends rows from a node's parent to it. Without a format, thresholds are kept short."""
+    """What sends rows from a node's parent to it. `decimals` overrules `least_digits`."""
     tree, parent = named.tree, int(named.tree.parent[node])
-    number_format = number_format or f".{_decimals_needed(tree, parent)}f"
+    number_format = _format(tree, parent, least_digits) if decimals is None else f".{decimals}f"
     wording = describe_split(named, parent, number_format, most_levels, trims_zeros=True)
     return wording.with_gaps()[node - tree.children_left[parent]]
 
@@ -109,19 +111,17 @@ def _as_noun(name: str) -> str:
     return f"class {name}" if re.fullmatch(r"[-+.\d]+", name) else name
 
 
-def _decimals_needed(tree: Tree, node: int) -> int:
-    """For four digits, or more where rounding would carry the threshold past a training value."""
+def _format(tree: Tree, node: int, least_digits: int) -> str:
+    """With more digits where rounding would carry the threshold near a training value."""
     threshold = float(tree.threshold[node])
-    if threshold == 0 or math.isinf(threshold):
-        return 0
+    if threshold == 0 or math.isinf(threshold) or tree.threshold_remainder[node]:
+        return ".1f"  # a remainder means an integer past 2^53, or half-way to the next
     margin = 0.0 if tree.threshold_margin is None else float(tree.threshold_margin[node])
-    if tree.threshold_remainder[node]:  # an integer past 2^53, or half-way to the next
-        return 1
-    least = max(LEAST_DIGITS - 1 - math.floor(math.log10(abs(threshold))), 0)
-    for decimals in range(least, least + MOST_DECIMALS):
-        if abs(round(threshold, decimals) - threshold) <= margin / 2:
+    for digits in range(least_digits, MOST_DIGITS + 1):
+        if abs(float(f"{threshold:.{digits}g}") - threshold) <= margin / 2:
             break
-    return decimals
+    exponent = math.floor(math.log10(abs(threshold)))
+    return f".{max(digits - 1 - exponent, 0)}f" if -9 <= exponent < 20 else f".{digits}g"
 
 
 def _positive_place(named: NamedTree, pos_label: object) -> int | None:

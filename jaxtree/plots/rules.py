@@ -15,14 +15,16 @@ from jaxtree.plots.nodes import (
     read_decisions,
 )
 
+DIGITS_ON_A_PAGE = 12
+
 
 def rules_html(
     named: NamedTree, last_depth: int | None, most_open_ends: int, pos_label: object = None
 ) -> str:
     """Without a `last_depth` nothing is left out: no leaf, no level and no letter of a name."""
     tree, leaf_counts = named.tree, leaves_below(named.tree)
-    most_levels, most_letters = MOST_LEVELS_SHOWN, markup.MOST_LETTERS
-    is_whole = last_depth is None
+    most_levels = None if last_depth is None else MOST_LEVELS_SHOWN
+    most_letters = None if last_depth is None else markup.MOST_LETTERS
     last_depth = int(tree.max_depth) if last_depth is None else last_depth
     open_depth = deepest_level_within(tree, most_open_ends)
     decisions = read_decisions(named, np.flatnonzero(tree.depth <= last_depth), pos_label=pos_label)
@@ -33,10 +35,10 @@ def rules_html(
         is_end = leaf_counts[node] == 1 or depth == last_depth
         words = "All rows"
         if node:
-            words = condition(named, node, ".12g", None if is_whole else most_levels)
+            words = condition(named, node, least_digits=DIGITS_ON_A_PAGE, most_levels=most_levels)
         facts = _facts(decision, tree.n_node_samples[node], leaf_counts[node] if is_end else 1)
         line = (
-            f"{markup.text(words, None if is_whole else most_letters)} "
+            f"{markup.text(words, most_letters)} "
             f"{markup.tinted(decision.prediction, decision.colour, decision.strength)} "
             f'<span class="jt-note">{markup.text(facts)}</span>'
         )

@@ -123,7 +123,7 @@ def _column(named: NamedTree, node: int) -> str:
 
 def _test(named: NamedTree, node: int, precision: int | None) -> list[str]:
     """The condition without its column, which is written once, where the edges part."""
-    whole = condition(named, node, None if precision is None else f".{precision}f")
+    whole = condition(named, node, decimals=precision)
     test = whole.removeprefix(f"{_column(named, named.tree.parent[node])} ")
     test = re.sub(r"^in \{(.*)\}", r"\1", re.sub("^<= ", "≤ ", test))
     test, gaps = re.subn(" or missing$", "", test)
@@ -131,4 +131,6 @@ def _test(named: NamedTree, node: int, precision: int | None) -> list[str]:
 
 
 def _wrap(text: str) -> list[str]:
-    return textwrap.wrap(text, LETTERS_IN_A_LABEL, break_on_hyphens=False) or [" "]
+    """A number or a name that has no spaces stays on one line."""
+    lines = textwrap.wrap(text, LETTERS_IN_A_LABEL, break_long_words=False, break_on_hyphens=False)
+    return lines or [" "]

@@ -101,18 +101,26 @@ def test_an_ordered_category_shows_its_levels_name_as_it_is():
 
 @pytest.mark.parametrize(
     ("values", "shown"),
-    [([1, 2 / 3], "0.8333"), ([1e-7, 2e-7], "0.00000015"), ([1.00001, 1.00003], "1.00002")],
+    [
+        ([1, 2 / 3], "0.8333"),
+        ([1e-7, 2e-7], "0.00000015"),
+        ([1.00001, 1.00003], "1.00002"),
+        ([1e300, 2e300], "1.5e+300"),
+        ([2**60, 2**60 + 1], f"{2**60}.5"),
+        ([17e11, 17e11 + 1], "1700000000000.5"),
+    ],
 )
 def test_a_rounded_threshold_still_parts_the_rows(values, shown):
     model = jt.DecisionTreeClassifier().fit(np.array(values)[:, None], [0, 1])
-    assert said(jt.plot_tree(model), "test")[1] == f"≤ {shown}"
+    assert said(jt.plot_tree(model), "test")[1].split() == ["≤", shown]
+    assert f"&lt;= {shown}" in model._repr_html_()
 
 
 @pytest.mark.parametrize(
     "options",
     [
         {"proportion": False, "label": "all"},
-        {"proportion": True, "label": "root", "node_ids": True, "precision": 2},
+        {"proportion": True, "label": "root", "node_ids": True, "precision": 4},
         {"proportion": False, "label": "none", "precision": 1},
     ],
 )
