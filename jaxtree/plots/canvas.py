@@ -41,9 +41,9 @@ def split_axes(ax: "Axes", rows: int, columns: int) -> "Axes":
         place = ax.figure.add_gridspec(1, 1, left=left, bottom=bottom, right=right, top=top)[0]
     # A layout engine finds the gaps itself.
     gaps = {} if ax.figure.get_layout_engine() else {"wspace": 0.5, "hspace": 0.25}
-    first, second = place.subgridspec(rows, columns, **gaps)
-    ax.set_subplotspec(first)
-    return ax.figure.add_subplot(second)
+    panels = place.subgridspec(rows, columns, **gaps)
+    ax.set_subplotspec(panels[0])
+    return ax.figure.add_subplot(panels[1])
 
 
 def has_blank_axes() -> bool:

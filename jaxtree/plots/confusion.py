@@ -1,7 +1,7 @@
 """A picture of a confusion matrix."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,9 +62,12 @@ def plot_confusion_matrix(
     """
     if costs is None:
         priced, actions = None, []
-        classes = tally_labels(y_true, y_pred, None).classes if labels is None else labels
-        options = {"labels": classes, "sample_weight": sample_weight, "normalize": normalize}
-        matrix = np.asarray(metrics.confusion_matrix(y_true, y_pred, **options))
+        classes: Any = tally_labels(y_true, y_pred, None).classes if labels is None else labels
+        matrix = np.asarray(
+            metrics.confusion_matrix(
+                y_true, y_pred, labels=classes, sample_weight=sample_weight, normalize=normalize
+            )
+        )
     else:
         priced = price_cells(y_true, y_pred, costs, labels, sample_weight, normalize)
         classes, actions, matrix = priced.classes, priced.actions, priced.amounts
@@ -74,9 +77,8 @@ def plot_confusion_matrix(
             f"display_labels needs a name for each of {show_labels(classes)}, but has {len(names)}."
         )
     has_captions = priced is not None and matrix.shape[1] <= MOST_CLASSES_WITH_CAPTIONS
-    height, width = np.minimum(
-        2.2 + np.array(matrix.shape) if has_captions else 3 + 0.3 * np.array(matrix.shape), 11
-    )
+    shape = np.array(matrix.shape)
+    height, width = np.minimum(2.2 + shape if has_captions else 3 + 0.3 * shape, 11)
     ax = axes_for(ax, (width + colorbar, height))
     has_gains, reach = matrix.min() < 0, np.abs(matrix).max() or 1.0
     if cmap is None:

@@ -1,6 +1,6 @@
 """What the rows in each cell of a confusion matrix cost."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -74,12 +74,12 @@ def price_cells(
     return PricedCells(shown, actions, amounts, captions, title)
 
 
-def _factorize(labels: ArrayLike) -> tuple[np.ndarray, list[object]]:
+def _factorize(labels: ArrayLike) -> tuple[np.ndarray, list[Any]]:
     codes, distinct = pd.factorize(np.asarray(read_array(labels, "labels")).ravel())
     return codes, _listed(distinct)
 
 
-def _listed(labels: ArrayLike) -> list[object]:
+def _listed(labels: ArrayLike) -> list[Any]:
     """As an Index, dates stay dates, and numbers stay numbers beside text."""
     return pd.Index(labels).tolist()
 

@@ -84,8 +84,8 @@ def plot_cost_curve(
     if count == 1 and not any(line.get_gid() == "baseline" for line in ax.lines):
         can_flag_all = max_flagged is None or weights.sum() <= max_flagged
         flags_all = can_flag_all and totals[-1] < totals[0]
-        cost, rule = (totals[-1], -np.inf) if flags_all else (totals[0], np.inf)
-        name = f"No model: {show_number(float(cost))} {_show_rule(rule)}"
+        cost, rule = (float(totals[-1]), -np.inf) if flags_all else (float(totals[0]), np.inf)
+        name = f"No model: {show_number(cost)} {_show_rule(rule)}"
         ax.axhline(cost, color=GREY, linestyle="dashed", linewidth=1, label=name, gid="baseline")
     return finish_chart(ax, "Flag scores above", "Total cost")
 

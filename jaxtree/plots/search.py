@@ -52,8 +52,7 @@ def plot_search(search: BaseEstimator, ax: "Axes | None" = None) -> "Axes":
     ax.fill_between(values, means - curve.errors, means + curve.errors, color=BLUE, alpha=0.2, lw=0)
     _draw_others(ax, curves.others)
     if curve.training_means is not None:
-        style = {"color": GREY, "linewidth": 1, "linestyle": "dashdot"}
-        ax.plot(values, curve.training_means, label="Training", **style)
+        ax.plot(values, curve.training_means, color=GREY, lw=1, ls="dashdot", label="Training")
     if curve.leaf_counts is not None:
         _count_leaves_on_top(ax, values, curve.leaf_counts)
         _write_scores_in_full(ax)
@@ -71,8 +70,7 @@ def _draw_others(ax: "Axes", others: list[Curve]) -> None:
         else:
             colour, name = PALE_GREY, f"{len(others) - rank:,} more" * (rank == len(OTHER_COLOURS))
         marker = "." if len(curve.values) == 1 else None
-        style = {"color": colour, "linewidth": 1, "alpha": 0.6, "marker": marker}
-        ax.plot(curve.values, curve.means, label=name, **style)
+        ax.plot(curve.values, curve.means, color=colour, lw=1, alpha=0.6, marker=marker, label=name)
 
 
 def _mark_choice(ax: "Axes", curves: SearchCurves) -> None:
@@ -115,7 +113,7 @@ def _frame_the_best(ax: "Axes", curves: SearchCurves) -> None:
     )
     top = min(least + reach, losses.max()) + error
     if (span := top - least + error) > 0:
-        ax.set_ylim(sorted(sign * np.array([least - error - span / 4, top + span / 10])))
+        ax.set_ylim(*sorted(sign * np.array([least - error - span / 4, top + span / 10])))
 
 
 def _scale_axis(ax: "Axes", values: np.ndarray) -> None:
@@ -135,7 +133,7 @@ def _scale_axis(ax: "Axes", values: np.ndarray) -> None:
 def _write_scores_in_full(ax: "Axes") -> None:
     """matplotlib would put a common factor or offset above the axis, among the leaf counts."""
 
-    def show(score: float, _: int) -> str:
+    def show(score: float, _: float) -> str:
         reach = np.abs(ax.get_ylim()).max()
         if abs(score) < 1e-12 * reach:  # ticks carry rounding errors
             return "0"

@@ -151,7 +151,7 @@ def _draw_decision_map(
     bar.set_label(f"Share of rows {meaning}", parse_math=False)
     if len(idle := shown.loc[shown["savings"] <= 0, free]):
         ax.plot(*idle.to_numpy().T, ".", color="black", markersize=2, label=NO_SAVING)
-    finish_chart(ax, *map(_cost_name, free), legend_columns=1)
+    _finish_map(ax, *free)
 
 
 def _draw_regret_map(ax: "Axes", regrets: Regrets, costs: pd.DataFrame, safest: pd.Series) -> None:
@@ -163,7 +163,11 @@ def _draw_regret_map(ax: "Axes", regrets: Regrets, costs: pd.DataFrame, safest: 
     ax.plot(
         *safest, "*", color=RED, markeredgecolor="white", markersize=15, label=name, clip_on=False
     )
-    finish_chart(ax, *map(_cost_name, costs.columns), legend_columns=1)
+    _finish_map(ax, *costs.columns)
+
+
+def _finish_map(ax: "Axes", across: str, up: str) -> None:
+    finish_chart(ax, _cost_name(across), _cost_name(up), legend_columns=1)
 
 
 def _draw_cells(ax: "Axes", costs: pd.DataFrame, values: np.ndarray, **style: Any) -> "Collection":
@@ -172,7 +176,8 @@ def _draw_cells(ax: "Axes", costs: pd.DataFrame, values: np.ndarray, **style: An
     (x_scale, x_edges), (y_scale, y_edges) = _scale_and_edges(x), _scale_and_edges(y)
     ax.set(xscale=x_scale, yscale=y_scale)
     if not _is_grid(costs):
-        return ax.scatter(*costs.to_numpy().T, c=values, edgecolors=GREY, linewidths=0.3, **style)
+        across, up = costs.to_numpy().T
+        return ax.scatter(across, up, c=values, edgecolors=GREY, linewidths=0.3, **style)
     grid = values.reshape(len(x), len(y)).T
     return ax.pcolormesh(x_edges, y_edges, grid, rasterized=True, **style)
 

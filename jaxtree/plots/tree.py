@@ -122,7 +122,7 @@ def plot_tree(
 
 
 def _room_in_points(ax: "Axes") -> np.ndarray:
-    figure, room = ax.figure, ax.bbox.size
+    figure, room = ax.figure, np.array(ax.bbox.size)
     if figure.get_layout_engine() is not None:  # which has yet to take back the margins
         margins = figure.subplotpars
         room = room / [margins.right - margins.left, margins.top - margins.bottom]

@@ -125,7 +125,7 @@ def test_a_rounded_threshold_still_parts_the_rows(values, shown):
     ],
 )
 def test_scikit_learns_arguments_keep_their_meaning(table, pyplot, options):
-    X, y = table
+    X, y = (part[:397] for part in table)  # so that no share is a tie to round
     options = {"precision": 3, "impurity": True, "feature_names": ["a", "b", "c"]} | options
     options["class_names"] = ["stays", "leaves"]
     ours, theirs = (
