@@ -38,7 +38,7 @@ def rules_html(
             words = condition(named, node, least_digits=DIGITS_ON_A_PAGE, most_levels=most_levels)
         facts = _facts(decision, tree.n_node_samples[node], leaf_counts[node] if is_end else 1)
         line = (
-            f"{markup.text(words, most_letters)} "
+            f"{markup.text(words, most_letters)} → "
             f"{markup.tinted(decision.prediction, decision.colour, decision.strength)} "
             f'<span class="jt-note">{markup.text(facts)}</span>'
         )

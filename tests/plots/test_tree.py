@@ -131,7 +131,8 @@ def test_scikit_learns_arguments_keep_their_meaning(table, pyplot, options):
     ours, theirs = (
         library.DecisionTreeClassifier(max_depth=1).fit(X, y) for library in (jt, sklearn_tree)
     )
-    boxes = [box.get_text().split("\n") for box in sklearn_tree.plot_tree(theirs, **options)]
+    texts = (box.get_text() for box in sklearn_tree.plot_tree(theirs, **options))
+    boxes = [re.sub(r"\.0(?=[],])", "", text).split("\n") for text in texts]  # whole counts
     ax = pyplot.subplots()[1]
     assert jt.plot_tree(ours, ax=ax, **options) is ax
     question = f"{said(ax, 'column')[0]} {said(ax, 'test')[1].replace('≤', '<=')}"
