@@ -1,27 +1,26 @@
 """An outcome in words and small tables, which the terminal and the report share."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
-from jaxtree import export, metrics
+from jaxtree import metrics
 from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.outcome import Outcome
+from jaxtree.cli.target import Target
 from jaxtree.cli.task import Task
+from jaxtree.export.models import read_tree
 from jaxtree.export.shapes import deepest_level_within
 from jaxtree.inputs.levels import is_identifier
+from jaxtree.plots.rules import rules_text
 
 MOST_CLASSES_SHOWN = 12
 RATES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
 
 
 def setting(task: Task) -> list[str]:
-    holdout, costs = task.holdout, task.target.costs
-    lines = list(task.notes)
-    if costs is not None:
-        miss, alarm = (amount(cost) for cost in costs.to_frame().loc[0, ["fn", "fp"]])
-        lines.append(f"A miss costs {miss} and a false alarm costs {alarm}.")
+    holdout, lines = task.holdout, list(task.notes)
+    if task.target.costs is not None:
+        lines.append(stakes(task))
     lines.append(f"Held out {count(len(holdout.test), 'row')} {holdout.description}.")
     classes, codes = task.target.classes, task.target.codes
     if classes is not None and codes is not None:
@@ -29,6 +28,29 @@ def setting(task: Task) -> list[str]:
             if absent := classes[np.bincount(codes[rows], minlength=len(classes)) == 0].tolist():
                 lines.append(f"Note: no {side} row has the class {show_names(absent)}.")
     return lines
+
+
+def stakes(task: Task) -> str:
+    """What an error costs, or else what stands in for that."""
+    target = task.target
+    if target.classes is None:
+        return "An error costs its square, so one large error counts for more than many small ones."
+    if target.costs is None:
+        return "No costs were given, so all errors count alike."
+    columns = target.costs.columns
+    amounts = target.costs.with_columns(lambda _: [0]).to_frame().loc[0]
+    miss, alarm = (
+        f"its row's {columns[name]!r}" if name in columns else amount(amounts[name])
+        for name in ("fn", "fp")
+    )
+    return f"A miss costs {miss} and a false alarm costs {alarm}."
+
+
+def errors_in_words(target: Target) -> str:
+    return (
+        f"A miss is a row whose {target.name} is {target.positive!r}, but which the tree does not "
+        "flag. A false alarm is any other row that it flags."
+    )
 
 
 def choice(outcome: Outcome) -> str:
@@ -51,16 +73,8 @@ def choice(outcome: Outcome) -> str:
 
 def rules(outcome: Outcome, most_ends: int) -> str:
     """As many whole levels of the tree as have at most `most_ends` leaves and cut branches."""
-    tree = outcome.search.tree_
-    depth = deepest_level_within(tree, most_ends)
-    # Enough decimals that the smallest threshold or value does not read as 0.
-    is_regression = outcome.task.target.classes is None
-    shown = np.abs([*tree.threshold[tree.depth < depth], *tree.value[:1, 0] * is_regression])
-    smallest = shown[shown > 0].min(initial=1)
-    decimals = min(2 - math.floor(math.log10(smallest)), 12)
-    return export.export_text(
-        outcome.search, max_depth=max(depth - 1, 0), decimals=decimals
-    ).rstrip("\n")
+    depth = deepest_level_within(outcome.search.tree_, most_ends)
+    return rules_text(read_tree(outcome.search), depth, outcome.task.target.positive)
 
 
 def confusion(outcome: Outcome) -> pd.DataFrame | None:
