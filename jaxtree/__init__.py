@@ -4,6 +4,12 @@ from jaxtree import core, metrics
 from jaxtree.core.tree import Tree
 from jaxtree.decisions.comparison import compare
 from jaxtree.decisions.sweep import Sweep, sweep_costs
+from jaxtree.estimators.forests import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from jaxtree.estimators.from_core import from_core
 from jaxtree.estimators.leaf_mates import leaf_quantiles, neighbor_weights
 from jaxtree.estimators.neighbours import KNeighborsClassifier
@@ -30,8 +36,12 @@ __all__ = [
     "DecisionTreeClassifierCV",
     "DecisionTreeRegressor",
     "DecisionTreeRegressorCV",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "ShapValues",
     "Sweep",
     "Tree",

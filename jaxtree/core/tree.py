@@ -1,14 +1,13 @@
 """A tree as a few arrays over its nodes."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float64, Int32, UInt32
 
-from jaxtree.kernels.blocks import AnyArray, padded
+from jaxtree.kernels.blocks import AnyArray
 
 if TYPE_CHECKING:  # as the estimators' users meet it
     NodeArray = np.ndarray
@@ -129,16 +128,6 @@ def without_unused_slots(tree: Tree) -> Tree:
     tree = jax.tree.map(lambda array: np.asarray(array)[is_used], tree)
     return tree.replace(
         children_left=renumbered[tree.children_left], parent=renumbered[tree.parent]
-    )
-
-
-def stack_trees(trees: Sequence[Tree]) -> Tree:
-    """NumPy trees along a first axis, with unused slots after the smaller ones."""
-    size = max(len(tree.parent) for tree in trees)
-    stacked = jax.tree.map(lambda *arrays: np.stack([padded(own, size) for own in arrays]), *trees)
-    return stacked.replace(
-        children_left=np.where(stacked.is_used, stacked.children_left, NO_NODE),
-        parent=np.where(stacked.is_used, stacked.parent, NO_NODE),
     )
 
 

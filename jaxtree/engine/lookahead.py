@@ -93,7 +93,9 @@ def _best_tree(
         member = member._replace(method=member.method._replace(max_leaf_nodes=None), rules=rules)
     nothing = TopSplits(*_no_cuts(member, 0), 0)
     (greedy,) = member.grown([nothing])
-    tree, done = greedy, 0.0
+    tree, done, judge = greedy, 0.0, lookahead
+    if leaves is not None and lookahead.error_risk is None:  # what a leaf must gain to be afforded
+        judge = judge._replace(ccp_alpha=max(judge.ccp_alpha, best_first_splits(greedy, leaves)[1]))
     # At the last level, the greedy cut already leaves the least impurity.
     is_last_known = lookahead.error_risk is None and not isinstance(
         member.method.criterion, ChiSquared
@@ -102,7 +104,7 @@ def _best_tree(
         if level > tree.max_depth:
             break
         if tree.impurity[tree.depth == level].any():
-            tree = _with_best_cuts(member, lookahead, layout, tree, level)
+            tree = _with_best_cuts(member, judge, layout, tree, level)
         advance(1 / depth)
         done += 1 / depth
     advance(1 - done)
@@ -122,7 +124,8 @@ def _with_best_cuts(
     above = without_unused_slots(keep_splits(tree, tree.depth <= depth))
     top = as_top_splits(above, len(_no_cuts(member, stop + 2 * (stop - start))[0]), depth + 1)
     own = _Cuts(
-        top.packed[start:stop] * tree.is_split[start:stop, None], above.level_set[start:stop]
+        np.asarray(top.packed)[start:stop] * tree.is_split[start:stop, None],
+        above.level_set[start:stop],
     )
     proposed = _proposed(member, layout, top, depth, stop - start)
     rivals = _rivals(proposed, own, lookahead.width - 1)

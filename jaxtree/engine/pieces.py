@@ -17,10 +17,16 @@ TASKS_A_CORE = 8
 
 
 def map_pieces(
-    function: Callable[[int, Piece], Result], table: Table, spans: Sequence[tuple[int, int]]
+    function: Callable[[int, Piece], Result],
+    table: Table,
+    spans: Sequence[tuple[int, int]],
+    cells: int = 0,
 ) -> list[Result]:
-    """`function(first row, piece)` for each span, in threads where the table allows."""
-    cells = 0 if table.is_sequential else table.row_count * table.column_count
+    """`function(first row, piece)` for each span, in threads where the table allows.
+
+    `cells` is about how many values that reads, if not just the table's.
+    """
+    cells = 0 if table.is_sequential else cells or table.row_count * table.column_count
     size = max(1, len(spans) // (TASKS_A_CORE * core_count()))
 
     def run(first: int) -> list[Result]:

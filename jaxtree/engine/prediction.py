@@ -1,8 +1,9 @@
-"""Sending a table's rows down a fitted tree, a piece at a time."""
+"""Sending a table's rows down a fitted tree, or several, a piece at a time."""
 
 import functools
+import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -33,27 +34,62 @@ SMALL_PIECES = (8, 1024)  # rows
 MOST_ROWS_IN_NUMPY = 1 << 18  # a JAX array of each new length would need a program of its own
 FEWEST_CELLS_WORTH_UPLOADING = 1 << 22
 
-_routes_by_tree = weakref.WeakKeyDictionary[Tree, dict[object, Routes]]()
+ByNode = Callable[[Tree], np.ndarray]  # [nodes, channels]
+OnGaps = Callable[[int, Piece, np.ndarray], None]
 
 
-def find_leaves(
-    tree: Tree, table: Table, on_gaps: Callable[[int, Piece, np.ndarray], None] | None = None
-) -> AnyArray:
-    """Each row's leaf, or [rows, trees] for stacked trees. JAX results lie like the rows.
+class Grove:
+    """Trees on the same columns."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self.trees = trees
+
+
+# What each tree or grove has on a device.
+_uploads = weakref.WeakKeyDictionary[Tree | Grove, dict[object, object]]()
+
+
+def find_leaves(tree: Tree | Grove, table: Table, on_gaps: OnGaps | None = None) -> AnyArray:
+    """Each row's leaf, or [rows, trees] for a grove. JAX results lie like the rows.
 
     `on_gaps` gets the first row, the piece and `find_gaps` of it, for each piece that has any.
     """
-    if tree.has_coded_thresholds:
+    if isinstance(tree, Tree) and tree.has_coded_thresholds:
         raise ValueError(
             "This tree's thresholds are codes, so it cannot route values. Pass it to "
             "jaxtree.core.apply, or make it a model with jaxtree.from_core."
         )
-    cells = table.row_count * table.column_count
+    return _walk(tree, table, on_gaps=on_gaps)
+
+
+def mean_over_trees(
+    grove: Grove, table: Table, by_node: ByNode, voters: np.ndarray | None = None
+) -> AnyArray:
+    """[rows, channels]: the mean of what each row's leaves hold, added up in the trees' order.
+
+    `voters` is [trees, rows], as bits packed along the trees, and says which trees count for each
+    row. A row with none gets NaN. `by_node` is called once for each tree, and then remembered.
+    """
+    return _walk(grove, table, by_node=by_node, voters=voters)
+
+
+def _walk(
+    tree: Tree | Grove,
+    table: Table,
+    *,
+    on_gaps: OnGaps | None = None,
+    by_node: ByNode | None = None,
+    voters: np.ndarray | None = None,
+) -> AnyArray:
+    cells = (
+        table.row_count * table.column_count * (1 if isinstance(tree, Tree) else len(tree.trees))
+    )
     device = default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else host_device()
     most_rows = tuning_for(device).predicted_cells // table.column_count
     largest = max(SMALL_PIECES[-1], power_below(most_rows))
     size = next((size for size in SMALL_PIECES if size >= table.row_count), largest)
     walkers: dict[object, Callable[..., Array]] = {}
+    lock = threading.Lock()
 
     def walk(start: int, piece: Piece) -> AnyArray:
         gaps = find_gaps(piece, start, table.schema)
@@ -68,18 +104,36 @@ def find_leaves(
                 remainder[:count, index] = column
         place = values.device if is_resident else device
         kind = values.shape, values.dtype, by_column, has_gaps, remainder is None, place
-        if kind not in walkers:  # looking a program up takes a tenth as long as a piece does
-            routes = _routes(tree, values.dtype, remainder is not None, place)
-            form = {"tuning": tuning_for(place), "by_column": by_column, "has_gaps": has_gaps}
-            compiled = _leaves.compiled(routes, values, remainder, np.int32(count), **form)
-            walkers[kind] = functools.partial(compiled, routes)
-        leaves = walkers[kind](values, remainder, np.int32(count))
+        votes = (
+            None
+            if voters is None
+            else padded(voters[:, start : start + count], values.shape[by_column], axis=1)
+        )
+        given = values, remainder, np.int32(count), votes
+        with lock:  # or each thread would upload the trees
+            if kind not in walkers:  # looking a program up takes a tenth as long as a piece does
+                routes = _uploaded(tree, place, _routes, values.dtype, remainder is not None)
+                amounts = None if by_node is None else _uploaded(tree, place, by_node)
+                form = {"tuning": tuning_for(place), "by_column": by_column, "has_gaps": has_gaps}
+                compiled = _leaves.compiled(routes, amounts, *given, **form)
+                walkers[kind] = functools.partial(compiled, routes, amounts)
+        leaves = walkers[kind](*given)
         return leaves if is_resident else np.asarray(leaves)[:count]
 
     with jax.enable_x64(True):
-        rows = size if size < largest else min(size, max(4096, -(-table.row_count // core_count())))
+        rows = (
+            size
+            if size < largest
+            else min(
+                size,
+                max(
+                    SMALL_PIECES[-1] * (4 if isinstance(tree, Tree) else 1),
+                    -(-table.row_count // core_count()),
+                ),
+            )
+        )
         spans = table.spans() if table.is_resident else table.aligned_spans(rows)
-        parts = map_pieces(walk, table, list(spans))
+        parts = map_pieces(walk, table, list(spans), cells)
         return np.concatenate(parts) if table.source is None else like_rows(table.source, parts)
 
 
@@ -129,24 +183,35 @@ def threshold_bits(
     return bits_at_or_below(threshold, dtype)
 
 
-def _routes(tree: Tree, dtype: np.dtype, has_remainder: bool, device: jax.Device) -> Routes:
-    known, key = _routes_by_tree.setdefault(tree, {}), (dtype, has_remainder, device)
+def _routes(tree: Tree, dtype: np.dtype, has_remainder: bool) -> Routes:
+    bits = threshold_bits(tree.threshold, tree.threshold_remainder, dtype, has_remainder)
+    return routes_of(tree, bits, tree.threshold_remainder if has_remainder else None)
+
+
+def _uploaded(
+    tree: Tree | Grove, device: jax.Device, arrays_of: Callable[..., object], *options: object
+) -> object:
+    """`arrays_of(tree, *options)`, which are by node; and for a grove, stacked."""
+    known, key = _uploads.setdefault(tree, {}), (arrays_of, *options, device)
     if key not in known:
-        threshold, remainder = tree.threshold, tree.threshold_remainder
-        bits = threshold_bits(threshold, remainder, dtype, has_remainder)
-        routes = routes_of(tree, bits, remainder if has_remainder else None)
-        known[key] = jax.device_put(
-            padded(routes, node_bucket(threshold.shape[-1]), axis=threshold.ndim - 1), device
+        trees = [tree] if isinstance(tree, Tree) else tree.trees
+        size = node_bucket(max(len(own.parent) for own in trees))
+        each = [padded(arrays_of(own, *options), size) for own in trees]
+        found = (
+            each[0] if isinstance(tree, Tree) else jax.tree.map(lambda *own: np.stack(own), *each)
         )
+        known[key] = jax.device_put(found, device)
     return known[key]
 
 
 @program()
 def _leaves(
     routes: Routes,
+    amounts: Array | None,
     values: Array,
     remainder: Array | None,
     count: Array,
+    voters: Array | None,
     *,
     tuning: Tuning,
     by_column: bool,
@@ -177,7 +242,26 @@ def _leaves(
 
         return for_blocks(count, size, walk, jnp.zeros(row_count, jnp.int32), row_count)
 
-    return leaves_in(routes) if routes.left.ndim == 1 else lax.map(leaves_in, routes).T
+    if amounts is None:
+        return leaves_in(routes) if routes.left.ndim == 1 else lax.map(leaves_in, routes).T
+
+    def add_tree(
+        sums: tuple[Array, Array], tree: tuple[Array, Routes, Array]
+    ) -> tuple[tuple[Array, Array], None]:
+        index, own, by_node = tree
+        votes = (
+            jnp.ones(row_count, bool)
+            if voters is None
+            else voters[index >> 3] >> 7 - (index & 7) & 1 == 1
+        )
+        found = jnp.where(votes[:, None], take(by_node, leaves_in(own)), 0)
+        return (sums[0] + found, sums[1] + votes[:, None]), None
+
+    zeros = jnp.zeros((row_count, amounts.shape[-1]))
+    (total, votes), _ = lax.scan(
+        add_tree, (zeros, zeros), (positions(0, len(amounts)), routes, amounts)
+    )
+    return total / votes
 
 
 @program()

@@ -94,8 +94,9 @@ class FittedColumns:
             raise ValueError(f"feature_names_in_ needs {count} distinct names, but got {given}.")
         features = tuple(replace(own, name=name) for own, name in zip(features, given, strict=True))
         self.schema_ = replace(self.schema_, features=features, is_named=names is not None)
-        if hasattr(self, "best_estimator_"):
-            self.best_estimator_.schema_ = self.schema_
+        for inner in (vars(self).get("best_estimator_"), *vars(self).get("estimators_", ())):
+            if inner is not None:
+                inner.schema_ = self.schema_
 
 
 class FittedTree(FittedColumns):

@@ -12,6 +12,7 @@ import numpy as np
 from jaxtree.core.criteria import REGRESSION_CRITERIA
 from jaxtree.core.tree import Tree, splits_by_depth
 from jaxtree.inputs.parameters import check_parameter, fraction
+from jaxtree.kernels.blocks import AnyArray
 
 POWERS = np.linspace(0, 1, 5)
 PRIOR_ROWS = 20  # a node's spread is drawn towards its parent's, as if by so many rows
@@ -39,7 +40,7 @@ class Calibration(NamedTuple):
         ]
         return cls(levels, np.array(multiples), np.average(factors, 1, weights))
 
-    def half_widths(self, spreads: np.ndarray, coverage: float) -> np.ndarray:
+    def half_widths(self, spreads: AnyArray, coverage: float) -> AnyArray:
         check_parameter("coverage", coverage, [fraction(up_to_one=False)])
         if (place := np.searchsorted(self.levels, coverage * (1 - 1e-12))) == len(self.levels):
             raise ValueError(
@@ -47,7 +48,7 @@ class Calibration(NamedTuple):
                 f"up to {np.floor(self.levels[-1] * 1e6) / 1e6:g}."
             )
         best = (self.multiples[:, place] * self.mean_factors).argmin()
-        return self.multiples[best, place] * spreads ** POWERS[best]
+        return spreads ** float(POWERS[best]) * float(self.multiples[best, place])
 
 
 def spreads_of(tree: Tree, criterion: str) -> np.ndarray:
@@ -64,9 +65,9 @@ def spreads_of(tree: Tree, criterion: str) -> np.ndarray:
     return np.maximum(np.sqrt(variance), LEAST_SPREAD)
 
 
-def bounds(predicted: np.ndarray, half_widths: np.ndarray, criterion: str) -> np.ndarray:
+def bounds(predicted: AnyArray, half_widths: AnyArray, criterion: str) -> AnyArray:
     lowest = predicted - half_widths
-    return np.stack(
+    return predicted.__array_namespace__().stack(
         [lowest.clip(0) if _is_rate(criterion) else lowest, predicted + half_widths], axis=1
     )
 

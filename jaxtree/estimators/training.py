@@ -63,10 +63,13 @@ def read_training(
 
 def read_recipe(model: GrowthParameters, dataset: Dataset, costs: ModelCosts) -> Recipe:
     classes, schema, placement = dataset.classes, dataset.table.schema, dataset.placement
-    class_count, class_weight = None, getattr(model, "class_weight", None)
+    class_count = None
+    class_weight: Any = getattr(model, "class_weight", None)
     if classes is not None:
         class_count = len(classes)
-        if class_weight not in (None, "balanced"):
+        if isinstance(class_weight, str):  # a forest may balance each tree's own sample
+            class_weight = "balanced"
+        elif class_weight is not None:
             class_weight = parameters.read_class_weights(class_weight, classes)
     method = Method(
         criterion=criterion_named(model.criterion, class_count),

@@ -13,7 +13,7 @@ from jaxtree.engine.prediction import like_rows, threshold_bits
 from jaxtree.engine.subtrees import node_bucket
 from jaxtree.explanations.paths import Conditions, Paths, trace_paths
 from jaxtree.explanations.quadrature import Leaves, Tests, sum_leaves
-from jaxtree.export.models import read_tree
+from jaxtree.export.models import is_forest, read_model
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.parameters import cores_of
 from jaxtree.inputs.schema import Schema
@@ -53,8 +53,8 @@ class Ensemble(NamedTuple):
 
 
 def read_ensemble(model: Any) -> Ensemble:
-    named = read_tree(model, must_predict=True)
-    return Ensemble(named.model, [named.tree])
+    model = read_model(model, must_predict=True).model
+    return Ensemble(model, [own.tree_ for own in (model if is_forest(model) else [model])])
 
 
 @in_64_bits
@@ -66,7 +66,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     change the decision and not the probabilities.
 
     Args:
-        model: A fitted tree or tree search.
+        model: A fitted tree, tree search or forest.
         X: The rows to explain, in any form that `predict` takes.
 
     Returns:

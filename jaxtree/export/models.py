@@ -58,13 +58,25 @@ class NamedTree(NamedTuple):
         return [str(name) for name in given]
 
 
+def is_forest(model: object) -> bool:
+    return hasattr(model, "estimators_") and hasattr(model, "schema_")
+
+
 def read_tree(model: Any, feature_names: Any = None, *, must_predict: bool = False) -> NamedTree:
-    """Finds the tree in a Pipeline or a `GridSearchCV` too.
+    """As `read_model`, where a forest will not do."""
+    named = read_model(model, feature_names, must_predict=must_predict)
+    if is_forest(named.model):
+        raise TypeError("Expected one tree, but got a forest. Pick one from its estimators_.")
+    return named
+
+
+def read_model(model: Any, feature_names: Any = None, *, must_predict: bool = False) -> NamedTree:
+    """Finds the tree or forest in a Pipeline or a `GridSearchCV` too.
 
     An export that `must_predict` would lose a pipeline's earlier steps, so it refuses them.
     """
     earlier_steps = None
-    while not isinstance(getattr(model, "tree_", None), Tree):
+    while not (isinstance(getattr(model, "tree_", None), Tree) or is_forest(model)):
         if isinstance(model, Pipeline):
             earlier_steps = model[:-1] if len(model) > 1 else earlier_steps
             model = model[-1]

@@ -1,12 +1,13 @@
-"""A tree as a fitted scikit-learn tree."""
+"""A tree or forest as scikit-learn's own."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.models import NamedTree, is_forest, read_model
 from jaxtree.export.splits import TIME_KINDS, describe_split
 from jaxtree.inputs.parameters import directions_by_position
 
@@ -20,16 +21,47 @@ SHARED_NODE_FIELDS = (
 )
 
 
-def to_sklearn(model: Any) -> DecisionTreeClassifier | DecisionTreeRegressor:
-    """A scikit-learn tree with the same node numbers, predictions and probabilities.
+def to_sklearn(model: Any) -> BaseEstimator:
+    """A scikit-learn tree or forest with the same node numbers, predictions and probabilities.
 
     Raises a ValueError where none could predict the same. scikit-learn rounds its input to
     float32, so a new value that rounds to a threshold goes left there, even from just above it.
 
     Args:
-        model: A fitted tree or tree search, whose splits are all on numbers.
+        model: A fitted tree, tree search or forest, whose splits are all on numbers.
     """
-    named = read_tree(model, must_predict=True)
+    named = read_model(model, must_predict=True)
+    costs = getattr(named.model, "costs", None)
+    if costs is not None and (costs.is_per_row or is_forest(named.model)):
+        raise _refusal(
+            "it predicts the likeliest class, and this model decides each row by its costs",
+            "Fit without costs and apply the threshold to the exported probabilities",
+        )
+    return _as_forest(named) if is_forest(named.model) else _as_tree(named)
+
+
+def _as_forest(named: NamedTree) -> BaseEstimator:
+    from sklearn import ensemble  # slow to import
+
+    forest: Any = named.model
+    kind = next(own.__name__ for own in type(forest).__mro__ if hasattr(ensemble, own.__name__))
+    result = getattr(ensemble, kind)()
+    _copy_parameters(named, result)
+    result.estimators_ = [_as_tree(named._replace(model=tree)) for tree in forest]
+    result.estimator_, result.n_outputs_ = result.estimator, 1
+    result.n_features_in_ = len(named.feature_names)
+    for tree in result.estimators_:  # its trees see plain arrays, and classes by number
+        vars(tree).pop("feature_names_in_", None)
+        if named.classes is not None:
+            tree.classes_ = np.arange(len(named.classes), dtype=float)
+    if forest.schema_.is_named:
+        result.feature_names_in_ = forest.feature_names_in_
+    if named.classes is not None:
+        result.classes_, result.n_classes_ = named.classes.copy(), len(named.classes)
+    return result
+
+
+def _as_tree(named: NamedTree) -> DecisionTreeClassifier | DecisionTreeRegressor:
     _reject_other_columns(named)
     tree, schema, classes = named.tree, named.model.schema_, named.classes
     # scikit-learn's private attributes and node layout change between versions. Fitting two rows

@@ -14,6 +14,7 @@ from jaxtree.inputs.labels import find_labels, show_labels
 from jaxtree.kernels.threads import using_cores
 
 MOST_BINS = 65535
+MOST_TREES = 1_000_000
 
 
 class Allowed(NamedTuple):
@@ -50,6 +51,7 @@ def instance(kind: Any, description: str) -> Allowed:
 
 NONE = instance(type(None), "None")
 SEQUENCE = Allowed("a list", lambda v: hasattr(v, "__len__") and not isinstance(v, str | Mapping))
+BOOLEAN = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_))
 N_JOBS = [NONE, Allowed("an integer other than 0", lambda v: _is_number(v, Integral) and v != 0)]
 COSTS = [NONE, instance(Costs, "a jaxtree.Costs")]
 TREE_PARAMETERS: dict[str, list[Allowed]] = {
@@ -73,6 +75,19 @@ TREE_PARAMETERS: dict[str, list[Allowed]] = {
     "costs": COSTS,
     "ccp_alpha": [number()],
     "shrinkage": [number()],
+}
+FOREST_PARAMETERS = TREE_PARAMETERS | {
+    "n_estimators": [integer(1, MOST_TREES)],
+    "bootstrap": [BOOLEAN],
+    "max_samples": [
+        NONE,
+        integer(1),
+        Allowed("a share above 0", lambda v: is_fraction(v) and 0 < v < math.inf),
+    ],
+    "oob_score": [BOOLEAN, Allowed("a metric", callable)],
+    "class_weight": [*TREE_PARAMETERS["class_weight"], one_of("balanced_subsample")],
+    "warm_start": [BOOLEAN],
+    "verbose": [BOOLEAN, integer(0)],
 }
 
 

@@ -1,21 +1,43 @@
 """Scores and errors that need each row, rather than the tally of its leaf."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxtree.engine.held_out import counted_rows
+from jaxtree.engine.probe import Probe
 from jaxtree.engine.processes import gather
 from jaxtree.estimators.intervals import Calibration, spreads_of
 from jaxtree.search.fold_trees import FoldTree
 from jaxtree.search.folds import Side
 from jaxtree.search.grid_leaves import GridLeaves
-from jaxtree.search.probe import HeldOutErrors, Probe
 from jaxtree.search.scoring import RowLoss, Summed
 from jaxtree.search.setup import Search
 
 # From rows' numbers, predicted values, targets and weights: [rows, channels].
 Amounts = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+class HeldOutErrors(NamedTuple):
+    """Each entry holds for the alphas from `start` to before `stop`, in the sorted grid."""
+
+    fold: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    error: np.ndarray
+    spread: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: "Iterable[HeldOutErrors]") -> "HeldOutErrors":
+        nothing = [np.empty(0, np.int32)] * len(cls._fields)
+        return cls._make(map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def at(self, place_by_fold: np.ndarray) -> "HeldOutErrors":
+        place = place_by_fold[self.fold]
+        is_held = (self.start <= place) & (place < self.stop)
+        return HeldOutErrors(*(array[is_held] for array in self))
 
 
 def mean_row_loss(
@@ -50,7 +72,7 @@ def held_out_errors(
 ) -> HeldOutErrors:
     counts = search.coded.placement.own_rows(search.folds.row_counts(fold.number, "test"))
     members = np.flatnonzero(counts[probe.rows])
-    nodes, found = probe.leaves(fold.routable(), search.coded, members), []
+    nodes, found = probe.leaves(fold.routable(), search.coded.schema, members), []
     spreads = spreads_of(fold.tree, search.model.criterion)
     for rows, entry in leaves.climb(fold.tree.parent, nodes):
         own = HeldOutErrors(

@@ -12,6 +12,7 @@ from scipy import sparse
 from jaxtree.core.tree import Tree
 from jaxtree.engine.coding import Coded, code_dataset
 from jaxtree.engine.dataset import Dataset
+from jaxtree.engine.probe import Probe
 from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import Recipe, read_training, unpruned
@@ -19,7 +20,6 @@ from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegress
 from jaxtree.search.folds import Folds, Side
 from jaxtree.search.grid import read_grid
 from jaxtree.search.model_scores import ModelScorer, bind_scorer
-from jaxtree.search.probe import Probe
 from jaxtree.search.scoring import Scorer, default_scorer, read_scorers
 
 

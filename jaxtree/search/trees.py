@@ -4,8 +4,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
+import numpy as np
 
 from jaxtree import plots
+from jaxtree.engine.probe import Probe
 from jaxtree.engine.progress import progress_bar
 from jaxtree.estimators.deciding import answers
 from jaxtree.estimators.fitted import FittedClassifier, FittedRegressor, FittedTree
@@ -22,7 +24,6 @@ from jaxtree.search.candidates import choose_among, validate_all
 from jaxtree.search.folds import CV
 from jaxtree.search.model_scores import score_as_searched
 from jaxtree.search.param_grid import cut_back, families_of, read_combinations
-from jaxtree.search.probe import Probe
 from jaxtree.search.results import SearchResults, choices_without_each_fold
 from jaxtree.search.row_scores import calibration_of
 from jaxtree.search.setup import fitted_model, set_up_search
@@ -143,4 +144,4 @@ class DecisionTreeRegressorCV(TreeSearch, FittedRegressor, RegressorParameters):
             )
         half_widths = calibration.half_widths(spreads_of(self.tree_, criterion), coverage)
         table = bounds(predicted, half_widths, criterion)
-        return answers(table, self.apply(X))
+        return answers(np.asarray(table), self.apply(X))

@@ -11,8 +11,12 @@ from jaxtree.search.fold_trees import PrunedFold
 from jaxtree.search.grid import default_grid
 from jaxtree.search.grid_leaves import GridLeaves, grid_leaves, shrunk_leaves
 from jaxtree.search.model_scores import ModelScorer
-from jaxtree.search.probe import HeldOutErrors
-from jaxtree.search.row_scores import held_out_errors, mean_row_loss, score_by_own_costs
+from jaxtree.search.row_scores import (
+    HeldOutErrors,
+    held_out_errors,
+    mean_row_loss,
+    score_by_own_costs,
+)
 from jaxtree.search.scoring import COST, RowLoss, Scorer, Summed
 from jaxtree.search.setup import Search, Side, bound_scorer, fitted_model
 from jaxtree.search.shrinkage import fit_strengths

@@ -8,10 +8,18 @@ import dataclasses
 from numbers import Integral
 from typing import Any
 
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from jaxtree.core.tree import Tree
+from jaxtree.engine.sampling import Bootstrap
 from jaxtree.estimators.fitted import Fitted
+from jaxtree.estimators.forests import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    Forest,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from jaxtree.estimators.intervals import Calibration
 from jaxtree.estimators.neighbours import WEIGHTS, KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
@@ -31,7 +39,11 @@ BEST_ESTIMATORS: dict[type, type] = {
     DecisionTreeRegressorCV: DecisionTreeRegressor,
     KNeighborsClassifierCV: KNeighborsClassifier,
 }
-ESTIMATORS = {kind.__name__: kind for kind in (*BEST_ESTIMATORS.values(), *BEST_ESTIMATORS)}
+FORESTS = (ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor)
+OUT_OF_BAG = ("oob_score", "oob_decision_function", "oob_prediction")
+ESTIMATORS = {
+    kind.__name__: kind for kind in (*BEST_ESTIMATORS.values(), *BEST_ESTIMATORS, *FORESTS)
+}
 
 
 def take_apart(model: Any) -> Parts:
@@ -53,7 +65,11 @@ def take_apart(model: Any) -> Parts:
     if isinstance(model, KNeighborsClassifier):
         rows, labels = model.training_rows_, model.training_labels_
         return parts | {"training_rows": rows, "training_labels": labels}
-    return parts | {
+    return parts | (_forest_parts(model) if isinstance(model, Forest) else _tree_parts(model))
+
+
+def _tree_parts(model: Any) -> Parts:
+    return {
         "ccp_alpha": model.ccp_alpha_,
         "max_bins": model.max_bins_,
         "max_features": model.max_features_,
@@ -79,10 +95,54 @@ def put_together(parts: Parts) -> Any:
         checks.check_training_rows(rows, labels, schema, output_count)
         model.training_rows_, model.training_labels_ = rows, labels
         return model
+    if isinstance(model, Forest):
+        return _with_forest(model, parts, output_count)
+    return _fitted(parts, schema, output_count).give_to(model)
+
+
+def _fitted(parts: Parts, schema: Schema, output_count: int) -> Fitted:
     tree = Tree(**parts["tree"])
     checks.check_tree(tree, schema, output_count)
     read = {"schema": schema, "tree": tree, "ccp_alpha": float(parts["ccp_alpha"])}
-    return Fitted._make(map((parts | read).get, Fitted._fields)).give_to(model)
+    return Fitted._make(map((parts | read).get, Fitted._fields))
+
+
+def _forest_parts(forest: Forest) -> Parts:
+    return {
+        "trees": [_tree_parts(own) | {"seed": own.random_state} for own in forest],
+        "training_row_count": forest.training_row_count_,
+        "bootstrap": forest.bootstrap_ and forest.bootstrap_._asdict(),
+        "out_of_bag": {
+            name: getattr(forest, f"{name}_") for name in OUT_OF_BAG if hasattr(forest, f"{name}_")
+        },
+    } | _calibration_parts(forest)
+
+
+def _with_forest(forest: Forest, parts: Parts, output_count: int) -> Forest:
+    trees = [_fitted(parts | own, forest.schema_, output_count) for own in parts["trees"]]
+    widths = {own.tree.level_set.shape[1] for own in trees}
+    checks.require(len(widths) == 1, "its forest has no trees, or sets of several widths")
+    forest._keep(trees, [int(own["seed"]) for own in parts["trees"]], forest.schema_)
+    forest.training_row_count_ = int(parts["training_row_count"])
+    forest.bootstrap_ = parts["bootstrap"] and Bootstrap(**parts["bootstrap"])
+    vars(forest).update(
+        {f"{name}_": own for name, own in parts["out_of_bag"].items() if name in OUT_OF_BAG}
+    )
+    return _with_calibration(forest, parts)
+
+
+def _calibration_parts(model: Any) -> Parts:
+    calibration = getattr(model, "calibration_", None)
+    return {"calibration": calibration and calibration._asdict()}
+
+
+def _with_calibration(model: Any, parts: Parts) -> Any:
+    if is_regressor(model):
+        stored = parts.get("calibration")  # version 1 has none
+        model.calibration_ = None if stored is None else Calibration(**stored)
+        if model.calibration_ is not None:
+            checks.check_calibration(model.calibration_)
+    return model
 
 
 def _check_parameters_of_prediction(model: Any) -> None:
@@ -119,7 +179,6 @@ def _schema(parts: Parts) -> Schema:
 
 
 def _search_parts(search: Any) -> Parts:
-    calibration = getattr(search, "calibration_", None)
     return {
         "cv_results": {
             key: own for key, own in search.cv_results_.items() if not key.startswith("param_")
@@ -127,8 +186,7 @@ def _search_parts(search: Any) -> Parts:
         "scorer_name": search.scorer_name_,
         "best_index": search.best_index_,
         "best_estimator": take_apart(search.best_estimator_),
-        "calibration": calibration and calibration._asdict(),
-    }
+    } | _calibration_parts(search)
 
 
 def _with_search(search: Any, parts: Parts) -> Any:
@@ -141,7 +199,5 @@ def _with_search(search: Any, parts: Parts) -> Any:
             checks.check_array(column, key, (), len(results["params"]))
     columns = parameter_columns(results["params"])
     results = columns | results | columns  # first, and in place of those that version 1 holds
-    if (stored := parts.get("calibration")) is not None:
-        search.calibration_ = Calibration(**stored)
-        checks.check_calibration(search.calibration_)
+    _with_calibration(search, parts)
     return SearchResults(results, parts["scorer_name"], parts["best_index"], best).give_to(search)

@@ -8,11 +8,10 @@ import pytest
 import jaxtree as jt
 from jaxtree.core.growth.nodes import as_top_splits
 from jaxtree.core.growth.plan import Weighing
-from jaxtree.core.tree import stack_trees
 from jaxtree.engine.coding import code_dataset
 from jaxtree.engine.growing import grow
 from jaxtree.engine.layout import Batch, plan_layout
-from jaxtree.engine.prediction import find_leaves
+from jaxtree.engine.prediction import Grove, find_leaves
 from jaxtree.estimators.training import in_data_units, read_training
 from jaxtree.inputs.features import match_table
 from tests.reference import assert_same_tree
@@ -58,7 +57,7 @@ def test_each_tree_has_its_own_counts_seed_and_rules(act_as_accelerator, group_s
     assert {plan.weighing for plan in seen.plans()} == {Weighing.COUNTS}
     for tree, model in zip(trees, alone, strict=True):
         assert_same_tree(tree, model.tree_)
-    leaves = find_leaves(stack_trees(trees), match_table(X, alone[0].schema_, "a batch"))
+    leaves = find_leaves(Grove(trees), match_table(X, alone[0].schema_, "a batch"))
     np.testing.assert_array_equal(leaves.T, [model.apply(X) for model in alone])
 
 

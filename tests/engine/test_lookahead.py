@@ -9,7 +9,7 @@ from tests.tables import mixed_table, numeric_table
 
 
 def candidates(X, y, weight, criterion, class_count, count):
-    """The `count` cuts that a node tries, each as (gain, feature, threshold, side, rows on the left)."""
+    """The cuts that a node tries, each as (gain, feature, threshold, side, rows on the left)."""
     by_third = {}
     tie = 1e-11 * reference.risk_of(criterion, y, weight, class_count)
     for feature, column in enumerate(X.T):

@@ -18,6 +18,12 @@ import jaxtree as jt
 from tests.reference import assert_same_tree
 from tests.tables import boston, mixed_table, numeric_table
 
+# scikit-learn's own forests fail these too.
+DRAWN_BY_WEIGHT = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "weights are chances of being drawn"
+    for kind in ("dense", "sparse")
+}
+
 
 @parametrize_with_checks(
     [
@@ -27,7 +33,12 @@ from tests.tables import boston, mixed_table, numeric_table
         jt.DecisionTreeRegressorCV(),
         jt.KNeighborsClassifier(),
         jt.KNeighborsClassifierCV(),
-    ]
+        jt.RandomForestClassifier(5),
+        jt.RandomForestRegressor(5),
+        jt.ExtraTreesClassifier(5),
+        jt.ExtraTreesRegressor(5),
+    ],
+    expected_failed_checks=lambda model: DRAWN_BY_WEIGHT if getattr(model, "bootstrap", 0) else {},
 )
 @pytest.mark.thorough
 def test_scikit_learns_checks(estimator, check):

@@ -1,6 +1,5 @@
-"""A sample of the rows whose held-out errors are kept, at every alpha, to calibrate intervals."""
+"""A sample of the rows whose held-out errors calibrate intervals."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ from jaxtree.core.tree import Tree
 from jaxtree.engine.coding import Coded
 from jaxtree.engine.dataset import Dataset
 from jaxtree.engine.prediction import find_leaves
-from jaxtree.inputs.tables import ArrayTable, DeviceTable
+from jaxtree.inputs.schema import Schema
+from jaxtree.inputs.tables import ArrayTable, DeviceTable, Table
 from jaxtree.kernels.blocks import AnyArray
 
 MOST_ROWS = 50_000
@@ -36,31 +36,15 @@ class Probe(NamedTuple):
         rows, weights = rows[weights > 0], weights[weights > 0]
         return cls(rows, dataset.table.sample(rows), placement.own_rows(y)[rows], weights)
 
-    def leaves(self, tree: Tree, coded: Coded, chosen: np.ndarray) -> np.ndarray:
+    def table(self, schema: Schema) -> Table:
+        if isinstance(self.values, Array):
+            return DeviceTable(schema, self.values, {})
+        return ArrayTable(schema, self.values)
+
+    def leaves(self, tree: Tree, schema: Schema, chosen: np.ndarray) -> np.ndarray:
         """Of the rows at these places in the sample."""
         if not len(chosen):
             return chosen
         if isinstance(self.values, Array):  # one shape for every fold
-            return np.asarray(find_leaves(tree, DeviceTable(coded.schema, self.values, {})))[chosen]
-        return np.asarray(find_leaves(tree, ArrayTable(coded.schema, self.values[chosen])))
-
-
-class HeldOutErrors(NamedTuple):
-    """Each entry holds for the alphas from `start` to before `stop`, in the sorted grid."""
-
-    fold: np.ndarray
-    start: np.ndarray
-    stop: np.ndarray
-    error: np.ndarray
-    spread: np.ndarray
-    weight: np.ndarray
-
-    @classmethod
-    def joined(cls, parts: "Iterable[HeldOutErrors]") -> "HeldOutErrors":
-        nothing = [np.empty(0, np.int32)] * len(cls._fields)
-        return cls._make(map(np.concatenate, zip(nothing, *parts, strict=True)))
-
-    def at(self, place_by_fold: np.ndarray) -> "HeldOutErrors":
-        place = place_by_fold[self.fold]
-        is_held = (self.start <= place) & (place < self.stop)
-        return HeldOutErrors(*(array[is_held] for array in self))
+            return np.asarray(find_leaves(tree, self.table(schema)))[chosen]
+        return np.asarray(find_leaves(tree, ArrayTable(schema, self.values[chosen])))
