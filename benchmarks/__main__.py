@@ -14,7 +14,16 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the peers nee
 
 import jax
 
-from benchmarks import explanation_jobs, gpu_jobs, growth_jobs, metric_jobs, scale_jobs, search_jobs
+from benchmarks import (
+    explanation_jobs,
+    forest_jobs,
+    gpu_jobs,
+    growth_jobs,
+    lookahead_jobs,
+    metric_jobs,
+    scale_jobs,
+    search_jobs,
+)
 from benchmarks.ledger.figures import best_figures
 from benchmarks.measuring import SLOW_SECONDS, Job, first_call_seconds, measure
 
@@ -42,6 +51,8 @@ def main() -> int:
     jobs = [
         *growth_jobs.jobs(arguments.table),
         *search_jobs.jobs(),
+        *forest_jobs.jobs(arguments.table),
+        *lookahead_jobs.jobs(arguments.table),
         *metric_jobs.jobs(),
         *explanation_jobs.jobs(),
         *scale_jobs.jobs(),

@@ -75,6 +75,13 @@ def search() -> Contest:
     return Contest(lambda: model.fit(X, y), xgboost(data, X, 8, trees=11), data.quality, 0.02)
 
 
+def forest() -> Contest:
+    data = table("plain", 10**6)
+    X, y = on_card(data)
+    model = jt.RandomForestClassifier(max_depth=16, random_state=0)
+    return Contest(lambda: model.fit(X, y), xgboost(data, X, 16, trees=100))
+
+
 def default_search() -> Contest:
     return Contest(
         partial(jt.DecisionTreeClassifierCV().fit, *table("0.1% positives", 2 * 10**7)[:2])
@@ -171,6 +178,7 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
     )
     yield job("gpu: 10M rows, depth 16", partial(fit, 10**7, 16), 3, ledger=DEEP)
     yield job("gpu: 1M rows, full, exact", partial(fit, 10**6, None, max_bins=None), 20)
+    yield job("gpu: forest of 100 trees, 1M rows, depth 16", forest, 3)
     yield job("gpu: 200M rows from NumPy, depth 8", huge_fit, most_seconds=3)
     yield job("gpu: default search, 20M rows, 0.1% positives", default_search, most_seconds=30)
     yield job(

@@ -36,9 +36,12 @@ def has(module: str) -> bool:
 
 
 def scikit_learn(data: Data, **parameters: Any) -> Any:
-    """Behind a one-hot encoder where the table has text."""
     kind = tree.DecisionTreeRegressor if data.is_regression else tree.DecisionTreeClassifier
-    model = kind(**{"random_state": 0} | parameters)
+    return encoding_text(data, kind(**{"random_state": 0} | parameters))
+
+
+def encoding_text(data: Data, model: Any) -> Any:
+    """Behind a one-hot encoder where the table has text."""
     text = list(data.X.select_dtypes(exclude="number")) if isinstance(data.X, pd.DataFrame) else []
     if not text:
         return model

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from sklearn import neighbors
@@ -56,6 +57,27 @@ def sweep(rows: int, scenarios: int, searches: int, **parameters: Any) -> Contes
     )
 
 
+def grid(rows: int) -> Contest:
+    data, alone = table("plain", rows), jt.DecisionTreeClassifierCV()
+    choices = {"max_depth": [6, 12, None], "min_samples_leaf": [1, 5, 20]}
+    ours = jt.DecisionTreeClassifierCV(param_grid=choices)
+    return Contest(
+        lambda: ours.fit(data.X, data.y), {"one search": lambda: alone.fit(data.X, data.y)}
+    )
+
+
+def regret(rows: int, **parameters: Any) -> Contest:
+    """Against the same sweep where it keeps nothing for regret."""
+    data, costs = table("plain", rows), jt.Costs.binary(fn=np.geomspace(50, 500, 1000), fp=50)
+    run = partial(jt.sweep_costs, jt.DecisionTreeClassifierCV(**parameters), data.X, data.y, costs)
+
+    def without() -> Any:
+        with mock.patch("jaxtree.decisions.sweep.MOST_COMPARED_SCENARIOS", 0):
+            return run()
+
+    return Contest(lambda: run().regret(), {"the sweep alone": without})
+
+
 def nearest(rows: int, queries: int) -> Contest:
     data, new = table("plain", rows), table("regression", queries).X + np.float32(0.1)
     ours, theirs = jt.KNeighborsClassifier(21), neighbors.KNeighborsClassifier(21, n_jobs=-1)
@@ -100,6 +122,15 @@ def jobs() -> Iterator[Job]:
         "sweep: 64 scenarios, 5k rows, error pruning",
         partial(sweep, 5000, 64, 64, prune_criterion="error"),
         10,
+    )
+    yield job("search: 3 x 3 grid, 20k rows", partial(grid, 20_000), 1 / 3.5)
+    yield job(
+        "sweep: regret of 1,000 scenarios, 20k rows, impurity pruning",
+        partial(regret, 20_000, prune_criterion="impurity"),
+        1 / 1.25,
+    )
+    yield job(
+        "sweep: regret of 1,000 scenarios, 2k rows, error pruning", partial(regret, 2000), 1 / 1.25
     )
     yield job("neighbours: 10k queries in 100k rows", partial(nearest, 100_000, 10_000), 1.5)
     yield job(

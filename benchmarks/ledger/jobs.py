@@ -64,6 +64,9 @@ JOBS: dict[str, Job] = {
     ),
     "weights, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, weighted=True),
     "categories from pandas, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, "categories"),
+    "forest of 16, depth 8, 200k rows": _fit(
+        jt.RandomForestClassifier(16, max_depth=8, random_state=0), 200_000
+    ),
     "sweep of 1,000, depth 8, 1M rows": sweep,
     "predict, depth 8, 10M rows": predict,
     "confusion matrix, 10M rows": functools.partial(metric, jt.metrics.confusion_matrix, False),

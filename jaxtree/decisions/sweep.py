@@ -164,7 +164,8 @@ def sweep_costs(
 def _checked(search: Any, costs: Costs) -> DecisionTreeClassifierCV | ForestClassifier:
     if not isinstance(search, DecisionTreeClassifierCV | ForestClassifier):
         raise TypeError(
-            f"sweep_costs takes a DecisionTreeClassifierCV or a forest, not a {type(search).__name__}."
+            "sweep_costs takes a DecisionTreeClassifierCV or a forest classifier, not a "
+            f"{type(search).__name__}."
         )
     if search.criterion == "error":
         raise ValueError(

@@ -125,9 +125,8 @@ def _with_forest(forest: Forest, parts: Parts, output_count: int) -> Forest:
     forest._keep(trees, [int(own["seed"]) for own in parts["trees"]], forest.schema_)
     forest.training_row_count_ = int(parts["training_row_count"])
     forest.bootstrap_ = parts["bootstrap"] and Bootstrap(**parts["bootstrap"])
-    vars(forest).update(
-        {f"{name}_": own for name, own in parts["out_of_bag"].items() if name in OUT_OF_BAG}
-    )
+    for name in parts["out_of_bag"].keys() & OUT_OF_BAG:
+        setattr(forest, f"{name}_", parts["out_of_bag"][name])
     return _with_calibration(forest, parts)
 
 

@@ -27,6 +27,12 @@ ESTIMATORS = [
     jt.KNeighborsClassifier(1, weights="distance", costs=COSTS),
     jt.KNeighborsClassifierCV((1, 3), 2),
 ]
+FORESTS = [  # from version 2
+    jt.RandomForestRegressor(3, max_samples=20.0, random_state=0),
+    jt.ExtraTreesClassifier(
+        3, max_features=None, random_state=0, costs=jt.Costs.per_row("serial", 1, pos_label="yes")
+    ),
+]
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
 
 
@@ -61,6 +67,15 @@ def test_an_old_file_predicts_the_rule_that_it_was_fitted_on(folder, estimator):
     np.testing.assert_array_equal(loaded.predict(X), y)
 
 
+@pytest.mark.parametrize("forest", FORESTS, ids=lambda forest: type(forest).__name__)
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
+def test_an_old_forest_predicts_the_rule_that_it_was_fitted_on(folder, forest):
+    loaded = load(path_of(folder, forest))
+    X, y = examples(forest, [0.0, 1.7, 6.2, 50.0, np.nan])
+    assert repr(loaded) == repr(forest)
+    np.testing.assert_array_equal(loaded.predict(X), y)
+
+
 def level_examples():
     """Shops of which half are common and half have one row, and an ordered category."""
     shops = [f"common {row % 30}" for row in range(120)] + [f"rare {row}" for row in range(150)]
@@ -89,7 +104,7 @@ def outline(stored):
     return [outline(item) for item in stored[:1]] if isinstance(stored, list) else None
 
 
-@each_estimator
+@pytest.mark.parametrize("estimator", ESTIMATORS + FORESTS, ids=lambda e: type(e).__name__)
 def test_what_files_hold_changes_only_with_the_format_version(estimator, tmp_path):
     kept = path_of(FOLDERS[-1], estimator)
     save(load(kept), tmp_path / "again")
@@ -98,6 +113,6 @@ def test_what_files_hold_changes_only_with_the_format_version(estimator, tmp_pat
 
 if __name__ == "__main__":
     FOLDERS[-1].mkdir()
-    for estimator in ESTIMATORS:
+    for estimator in ESTIMATORS + FORESTS:
         save(fit(estimator), path_of(FOLDERS[-1], estimator))
     save(jt.DecisionTreeRegressor().fit(*level_examples()), FOLDERS[-1] / "levels.jaxtree")
