@@ -219,7 +219,7 @@ def _apply(tree: Tree, binned: BinnedFeatures) -> Array:
     last = last_code_where(lambda code: take(binned.upper, feature, code) <= value, low, high)
     routes = code_routes(tree, jnp.where(is_numeric, last, tree.threshold))
     rows = positions(0, binned.codes.shape[1])
-    return descend(routes, lambda feature: code_cell(take(binned.codes, feature, rows)), len(rows))
+    return descend(routes, lambda *cell: code_cell(take(binned.codes, *cell)), rows)
 
 
 @program(MEDIUM)

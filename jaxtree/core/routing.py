@@ -9,7 +9,9 @@ from jax import Array, lax
 from jaxtyping import Float64, Int32, Int64, Integer, UInt32
 
 from jaxtree.core.tree import GAP, LAST_CODE, Tree
-from jaxtree.kernels.blocks import AnyArray, most_in_batch, positions, take
+from jaxtree.kernels.blocks import AnyArray, for_blocks, most_in_batch, positions, put, take
+from jaxtree.kernels.sorting import compact
+from jaxtree.kernels.tuning import Tuning
 
 
 class Routes(NamedTuple):
@@ -65,22 +67,26 @@ def code_routes(tree: Tree, last_code_left: AnyArray) -> Routes:
     return routes_of(tree, last_code_left.clip(GAP, LAST_CODE).astype(np.int32))
 
 
-def descend(routes: Routes, read: Callable[[Array], Cell], row_count: int) -> Array:
-    """Each row's leaf. `read` gives the rows' values of one feature each."""
+# From a feature for each of some rows, and those rows: their values.
+Read = Callable[[Array, Array], Cell]
 
-    def step(node: Array) -> Array:
+
+def descend(routes: Routes, read: Read, rows: Array, tuning: Tuning | None = None) -> Array:
+    """Each row's leaf. Given a CPU's `tuning`, the deepest rows finish without the others."""
+
+    def step(node: Array, rows: Array) -> Array:
         left, feature_and_side, threshold, remainder = take(
             (routes.left, routes.feature_and_side, routes.threshold, routes.remainder), node
         )
-        cell = read(feature_and_side >> 1)
+        cell = read(feature_and_side >> 1, rows)
         is_above = cell.order > threshold
         if cell.remainder is not None and remainder is not None:
             is_above |= (cell.order == threshold) & (cell.remainder > remainder)
         row = node if routes.set_of_node is None else take(routes.set_of_node, node)
         return left + goes_right(cell, is_above, feature_and_side & 1 == 1, routes.level_set, row)
 
-    root = jnp.zeros(row_count, jnp.int32)
-    return _until_leaves(step, lambda node: take(routes.left, node) != node, root)
+    root = jnp.zeros(len(rows), jnp.int32)
+    return _until_leaves(step, lambda node: take(routes.left, node) != node, root, rows, tuning)
 
 
 class PackedRoutes(NamedTuple):
@@ -104,21 +110,46 @@ class PackedRoutes(NamedTuple):
         link = routes.left << shift | routes.feature_and_side << 1 | is_split
         return cls(routes.threshold.astype(jnp.int64) << 32 | link, shift)
 
-    def descend(self, read: Callable[[Array], Cell], row_count: int) -> Array:
-        def step(word: Array) -> Array:
+    def descend(self, read: Read, rows: Array, tuning: Tuning) -> Array:
+        def step(word: Array, rows: Array) -> Array:
             link, threshold = word.astype(jnp.int32), (word >> 32).astype(jnp.int32)
-            cell = read((link & (1 << self.left_shift) - 1) >> 2)
+            cell = read((link & (1 << self.left_shift) - 1) >> 2, rows)
             right = jnp.where(cell.is_gap, link & 2 == 2, cell.order > threshold)
             return take(self.words, (link >> self.left_shift) + right)
 
-        leaf = _until_leaves(step, lambda word: word & 1 == 1, jnp.full(row_count, self.words[0]))
+        leaf = _until_leaves(
+            step, lambda word: word & 1 == 1, jnp.full(len(rows), self.words[0]), rows, tuning
+        )
         return leaf.astype(jnp.int32) >> self.left_shift
 
 
 def _until_leaves(
-    step: Callable[[Array], Array], is_split: Callable[[Array], Array], start: Array
+    step: Callable[[Array, Array], Array],
+    is_split: Callable[[Array], Array],
+    start: Array,
+    rows: Array,
+    tuning: Tuning | None,
 ) -> Array:
-    def steps(place: Array) -> Array:
-        return step(step(step(step(place))))  # a look at all the rows costs as much as a step
+    def walk(place: Array, rows: Array, most_left: int) -> Array:
+        def goes_on(place: Array) -> Array:
+            if most_left:
+                return is_split(place).sum(dtype=jnp.int32) > most_left
+            return most_in_batch(is_split(place).any())
 
-    return lax.while_loop(lambda place: most_in_batch(is_split(place).any()), steps, start)
+        def steps(place: Array) -> Array:
+            for _ in range(4):  # a look at all the rows costs as much as a step
+                place = step(place, rows)
+            return place
+
+        return lax.while_loop(goes_on, steps, place)
+
+    if tuning is None or not tuning.is_scalar or len(rows) < tuning.walked_rows:
+        return walk(start, rows, 0)
+    few = len(rows) // 4
+
+    def finish(_: Array, place: Array) -> Array:
+        left = compact(is_split(place), tuning)[0][:few]
+        return put(place, left, walk(*take((place, rows), left), 0))
+
+    place = walk(start, rows, few)
+    return for_blocks(is_split(place).any(), 1, finish, place)

@@ -218,27 +218,24 @@ def _leaves(
     has_gaps: bool,
 ) -> Array:
     row_count, column_count = values.shape[::-1] if by_column else values.shape
-    size = min(tuning.walked_rows, row_count)
+    size, flat = min(tuning.walked_rows, row_count), values.ravel()
 
-    flat = values.ravel()
+    def read(feature: Array, rows: Array) -> Cell:
+        value = take(
+            flat, feature * row_count + rows if by_column else rows * column_count + feature
+        )
+        bits = ordered_bits(value)
+        is_gap = is_nan_bits(bits) if has_gaps else False
+        level = lax.convert_element_type(jnp.where(is_gap, 0, value), jnp.int32)
+        return Cell(bits, is_gap, level, take(remainder, rows, feature))
 
     def leaves_in(routes: Routes) -> Array:
         is_worth_packing = 4 * row_count >= len(routes.left)
         packed = PackedRoutes.of(routes, column_count) if is_worth_packing else None
+        leaves_of = functools.partial(descend, routes) if packed is None else packed.descend
 
         def walk(first: Array, leaves: Array) -> Array:
-            rows = positions(first, size)
-
-            def read(feature: Array) -> Cell:
-                place = feature * row_count + rows if by_column else rows * column_count + feature
-                value = take(flat, place)
-                bits = ordered_bits(value)
-                is_gap = is_nan_bits(bits) if has_gaps else False
-                level = lax.convert_element_type(jnp.where(is_gap, 0, value), jnp.int32)
-                return Cell(bits, is_gap, level, take(remainder, rows, feature))
-
-            found = descend(routes, read, size) if packed is None else packed.descend(read, size)
-            return put_window(leaves, first, found)
+            return put_window(leaves, first, leaves_of(read, positions(first, size), tuning))
 
         return for_blocks(count, size, walk, jnp.zeros(row_count, jnp.int32), row_count)
 

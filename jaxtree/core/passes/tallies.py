@@ -40,11 +40,11 @@ def leaves_of_codes(
     most = min(tuning.walked_rows, max(1 << 16, len(is_chosen) // 8))
     rows = listed_rows(is_chosen, most, tuning)
 
-    def walk(block: RowBlock, leaves: Array) -> Array:
-        def read(feature: Array) -> Cell:
-            return code_cell(take(codes, feature, block.rows))
+    def read(feature: Array, rows: Array) -> Cell:
+        return code_cell(take(codes, feature, rows))
 
-        return block.write(leaves, descend(routes, read, block.size))
+    def walk(block: RowBlock, leaves: Array) -> Array:
+        return block.write(leaves, descend(routes, read, block.rows))
 
     return rows.for_each_block(walk, jnp.full(len(is_chosen), NO_NODE, jnp.int32)), rows
 
