@@ -59,14 +59,18 @@ class Recording(programs.Store):
         self._input_bytes = 0
         self._input_bytes = self._held_bytes()
 
+    def compiled(self, program: programs.Program, arguments: Any, named: Any) -> Any:
+        return lambda *arguments, **named: self.run(program, arguments, named)
+
     def run(self, program: programs.Program, arguments: Any, named: Any) -> Any:
         is_on_host = jax.config.jax_default_device != self.card
         if self._is_in_program or is_on_host:
-            return super().run(program, arguments, named)
+            return super().compiled(program, arguments, named)(*arguments, **named)
         shapes, held = jax.tree.map(jax.typeof, (arguments, named)), self._held_bytes()
         self._is_in_program, self._trips = True, collections.Counter()
         with marked_control_flow(lambda site: self._trips.update([site])):
-            result = jax.block_until_ready(super().run(program, arguments, named))
+            call = super().compiled(program, arguments, named)
+            result = jax.block_until_ready(call(*arguments, **named))
         jax.effects_barrier()
         self._is_in_program = False
         if self._is_on_card(result):

@@ -175,7 +175,10 @@ def _checked(search: Any, costs: Costs) -> DecisionTreeClassifierCV | ForestClas
     if getattr(search, "lookahead", 1) != 1:
         raise ValueError("lookahead cannot be swept, since its trees depend on costs and alphas.")
     if getattr(search, "param_grid", None) is not None:
-        raise ValueError("A search with a param_grid cannot be swept. Sweep its best_params_.")
+        raise ValueError(
+            "A search with a param_grid cannot be swept. Set the values that it chose on a search "
+            "without one, all but ccp_alpha."
+        )
     costs.refuse_actions("A sweep")
     if costs.is_per_row:
         raise ValueError("Costs by row cannot be swept. Pass them to predict or to compare.")
