@@ -19,7 +19,13 @@ from jaxtree.kernels.programs import MEDIUM, program
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class BinnedFeatures:
-    """Codes run from 1 in the order of the values, and 0 is a gap."""
+    """Codes run from 1 in the order of the values, and 0 is a gap.
+
+    Attributes:
+        codes: [features, rows].
+        lower: [features, codes]: each code's least value. NaN for gaps and unused codes.
+        upper: Each code's greatest value, likewise.
+    """
 
     codes: Integer[Array, "features rows"]
     # The least and the greatest value of each code; NaN for gaps and for codes that are not used.
@@ -33,7 +39,12 @@ class BinnedFeatures:
 
 @needs_x64
 def bin_features(X: AnyArray, max_bins: int | None = 255) -> BinnedFeatures:
-    """Code a table of rows and features, with NaN for gaps. `max_bins=None` keeps values apart."""
+    """Code a numeric table.
+
+    Args:
+        X: [rows, features] of numbers, with NaN for gaps.
+        max_bins: The most bins in a column. None keeps all values apart.
+    """
     if max_bins is not None and not (isinstance(max_bins, Integral) and max_bins >= 2):
         raise ValueError(f"max_bins must be None or an integer of at least 2, but is {max_bins!r}.")
     X = _checked_table(X)
@@ -42,7 +53,12 @@ def bin_features(X: AnyArray, max_bins: int | None = 255) -> BinnedFeatures:
 
 @needs_x64
 def bin_like(binned: BinnedFeatures, X: AnyArray) -> BinnedFeatures:
-    """Code other rows with the same bins."""
+    """Code other rows with the same bins.
+
+    Args:
+        binned: What `bin_features` returned.
+        X: [rows, features] of numbers, with NaN for gaps.
+    """
     require_binned(binned)
     if (X := _checked_table(X)).shape[1] != len(binned.upper):
         raise ValueError(f"X has {X.shape[1]} features, but the bins have {len(binned.upper)}.")

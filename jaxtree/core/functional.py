@@ -50,15 +50,23 @@ def grow_tree(
 ) -> Tree:
     """Grow the tree that an estimator would, with codes for thresholds.
 
-    y: class numbers from 0 if `class_count` is given, and otherwise a regression target.
-    sample_weight: a row of weight 0 is left out.
-    criterion: as in the estimators; "gini" or "squared_error" by default.
-    max_depth: sets the size of the tree's arrays, so like `class_count` it cannot be traced.
-    min_samples_split, min_samples_leaf, max_features: counts, not fractions.
-    seed: decides which features `max_features` draws.
-    monotonic_cst: -1, 0 or 1 for each feature.
-
     The values in JAX arrays are not checked, since they may be traced.
+
+    Args:
+        binned: Codes from `bin_features` or `bin_like`.
+        y: Class numbers from 0 if `class_count` is given, and otherwise a regression target.
+        sample_weight: Each row's weight. A row of weight 0 is left out.
+        class_count: How many classes there are, or None for regression. It cannot be traced.
+        criterion: As in the estimators; "gini" or "squared_error" by default.
+        max_depth: The most splits above a leaf. It sets the size of the tree's arrays, so it cannot
+            be traced.
+        min_samples_split: The fewest rows that a node needs to be split, as a count.
+        min_samples_leaf: The fewest rows in a leaf, as a count.
+        min_weight_fraction_leaf: The least share of the total weight in a leaf.
+        min_impurity_decrease: The least weighted fall in impurity for which a node is split.
+        max_features: How many features each node draws, as a count.
+        seed: Decides which features those are.
+        monotonic_cst: -1, 0 or 1 for each feature.
     """
     require_binned(binned)
     feature_count, row_count = binned.codes.shape
@@ -102,7 +110,12 @@ def grow_tree(
 
 @needs_x64
 def apply(tree: Tree, binned: BinnedFeatures) -> Int32[Array, " rows"]:
-    """Each row's leaf."""
+    """Each row's leaf.
+
+    Args:
+        tree: A tree from `grow_tree`.
+        binned: Codes from `bin_features` or `bin_like`.
+    """
     require_binned(binned)
     if not _checked(tree).has_coded_thresholds:
         raise ValueError(
@@ -114,26 +127,46 @@ def apply(tree: Tree, binned: BinnedFeatures) -> Int32[Array, " rows"]:
 
 @needs_x64
 def predict(tree: Tree, binned: BinnedFeatures) -> Float64[Array, "rows outputs"]:
-    """Each row's class probabilities, or its predicted target as one column."""
+    """Each row's class probabilities, or its predicted target as one column.
+
+    Args:
+        tree: A tree from `grow_tree`.
+        binned: Codes from `bin_features` or `bin_like`.
+    """
     leaves = apply(tree, binned)
     return take(jnp.asarray(tree.value), leaves)
 
 
 @needs_x64
 def collapse_alphas(tree: Tree) -> Float64[Array, " nodes"]:
-    """The `ccp_alpha` at which each split is pruned away; -1 where there is no split."""
+    """The `ccp_alpha` at which each split is pruned away; -1 where there is no split.
+
+    Args:
+        tree: A tree from `grow_tree`.
+    """
     return _collapse_alphas(_checked(tree))
 
 
 @needs_x64
 def prune(tree: Tree, ccp_alpha: float | Array) -> Tree:
-    """The best subtree at `ccp_alpha`, in the same arrays."""
+    """The best subtree at `ccp_alpha`, in the same arrays.
+
+    Args:
+        tree: A tree from `grow_tree`.
+        ccp_alpha: The price of a leaf.
+    """
     return _prune(_checked(tree), ccp_alpha)
 
 
 @needs_x64
 def path_sums(tree: Tree, amounts: AnyArray, ccp_alphas: AnyArray) -> Float64[Array, "grid ..."]:
-    """For each alpha, the sum of `amounts` over the leaves of the tree pruned at that alpha."""
+    """For each alpha, the sum of `amounts` over the leaves of the tree pruned at that alpha.
+
+    Args:
+        tree: A tree from `grow_tree`.
+        amounts: A row for each of the tree's slots.
+        ccp_alphas: A vector of alphas.
+    """
     if np.shape(amounts)[:1] != _checked(tree).parent.shape or np.ndim(ccp_alphas) != 1:
         raise ValueError(
             f"amounts must have a row for each of the tree's {len(tree.parent)} slots, and "
@@ -144,7 +177,12 @@ def path_sums(tree: Tree, amounts: AnyArray, ccp_alphas: AnyArray) -> Float64[Ar
 
 @needs_x64
 def shrink(tree: Tree, strength: float | Array) -> Tree:
-    """Divide each step from parent to child by `1 + strength / parent weight`."""
+    """Divide each step from parent to child by `1 + strength / parent weight`.
+
+    Args:
+        tree: A tree from `grow_tree`.
+        strength: The shrinkage, in units of weight.
+    """
     return _shrink(_checked(tree), strength)
 
 

@@ -34,6 +34,23 @@ class Tree:
     holds integers or times that float64 cannot. An infinite threshold splits present from missing.
     A categorical split sends every level the way of the gaps, through an infinite threshold, except
     those in `level_set`: bit `code % 32` of word `code // 32`, with codes from 1.
+
+    Attributes:
+        children_left: Each node's left child, or -1 at a leaf.
+        parent: Its parent, or -1 at the root.
+        depth: How many splits lie above it.
+        feature: The column that it splits on, or -2 at a leaf.
+        threshold: Where it cuts, or 0 at a leaf.
+        threshold_remainder: What float64 could not hold of the threshold.
+        missing_go_to_left: Which way gaps go.
+        level_set: [nodes, words]: the levels that go the other way from gaps.
+        value: [nodes, outputs]: each class's share of the weight, or the mean target.
+        impurity: That of the node's training rows.
+        n_node_samples: Their number.
+        weighted_n_node_samples: Their weight.
+        unshrunk_value: `value` before shrinkage, or None.
+        threshold_margin: From a finite threshold to the nearest training value above it, or None.
+        has_coded_thresholds: Whether thresholds are codes, and not values.
     """
 
     children_left: Int32[NodeArray, " nodes"]  # NO_NODE at a leaf
@@ -98,6 +115,11 @@ class Tree:
         return self.impurity * (weight / weight[..., :1])
 
     def replace(self, **fields: Any) -> "Tree":
+        """A copy with some arrays changed.
+
+        Args:
+            **fields: The new arrays, by name.
+        """
         return dataclasses.replace(self, **fields)
 
 

@@ -28,7 +28,11 @@ MOST_COMPARED_SCENARIOS = 5000
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Sweep:
-    """What `sweep_costs` found. Scenarios count in C order."""
+    """What `sweep_costs` found. Scenarios count in C order.
+
+    Attributes:
+        costs: The scenarios.
+    """
 
     costs: Costs
     _outcomes: pd.DataFrame
@@ -94,7 +98,13 @@ class Sweep:
         return int(self.regret().max(axis=1).argmin())
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw a curve for one varying cost, or a map for two."""
+        """Draw where the decision changes, and what a wrong guess at the costs adds.
+
+        It returns the first panel's axes, as `plot_sweep` does.
+
+        Args:
+            ax: The Matplotlib axes to draw on, as in `plot_sweep`.
+        """
         return plots.plot_sweep(self, ax=ax)
 
     def _repr_html_(self) -> str:
@@ -131,10 +141,11 @@ def sweep_costs(
         groups: As in the search's `fit`.
         time: As in the search's `fit`.
 
-    >>> X, y = np.arange(40.0)[:, None], np.arange(40) >= 30
-    >>> sweep = sweep_costs(DecisionTreeClassifierCV(), X, y, Costs.binary(fn=[1, 9], fp=1))
-    >>> sweep.to_frame()["threshold"].tolist()
-    [0.5, 0.1]
+    Examples:
+        >>> X, y = np.arange(40.0)[:, None], np.arange(40) >= 30
+        >>> sweep = sweep_costs(DecisionTreeClassifierCV(), X, y, Costs.binary(fn=[1, 9], fp=1))
+        >>> sweep.to_frame()["threshold"].tolist()
+        [0.5, 0.1]
     """
     search = _checked(search, read_costs(costs))
     models: ScenarioTrees | ScenarioForests

@@ -27,6 +27,7 @@ from jaxtree.estimators.fitted_forest import (
 )
 from jaxtree.estimators.forest_growth import ForestJob, set_up_forest
 from jaxtree.estimators.intervals import Calibration
+from jaxtree.estimators.parameter_docs import CLASSIFIER, FOREST, REGRESSOR, explained_by
 from jaxtree.estimators.parameters import (
     ClassifierParameters,
     GrowthParameters,
@@ -197,26 +198,10 @@ class Forest(FittedForest, GrowthParameters):
         return Calibration.of(*everyone) if everyone.size else None
 
 
+@explained_by(CLASSIFIER, FOREST)
 @dataclass(kw_only=True, repr=False, eq=False)
 class RandomForestClassifier(FittedForestClassifier, Forest, ClassifierParameters):
     """The mean of many deep trees, each grown on a sample of the rows with few columns a node.
-
-    It has the parameters of scikit-learn's namesake, and `categorical_features`, `costs`,
-    `shrinkage` and `mesh`. `class_weight` may also be "balanced_subsample".
-
-    Args:
-        n_estimators: How many trees to grow.
-        criterion: As in `DecisionTreeClassifier`, like the parameters that are not listed here.
-        max_features: How many columns each node draws: a count, a share, "sqrt", "log2" or None.
-        bootstrap: Whether each tree is grown on a sample of the rows, drawn with repeats and by
-            weight. Without it there are no out-of-bag rows.
-        max_samples: The size of that sample, as a count or a share of the weight.
-        oob_score: Whether to keep the out-of-bag predictions and their score, or a metric for it.
-        max_bins: "auto" searches every threshold up to 20,000 rows, and uses 255 bins above that.
-        ccp_alpha: Prunes each tree on its impurity.
-        random_state: Gives the same forest on any number of cores or devices.
-        warm_start: Whether another `fit` keeps the trees, and adds more up to `n_estimators`.
-        verbose: Above 0, the progress bar always shows.
 
     Examples:
         >>> forest = RandomForestClassifier(10, random_state=0)
@@ -227,22 +212,18 @@ class RandomForestClassifier(FittedForestClassifier, Forest, ClassifierParameter
     max_features: int | float | str | None = "sqrt"
 
 
+@explained_by(REGRESSOR, FOREST)
 @dataclass(kw_only=True, repr=False, eq=False)
 class RandomForestRegressor(FittedForestRegressor, Forest, RegressorParameters):
-    """The mean of many deep regression trees, each grown on a sample of the rows.
-
-    `RandomForestClassifier` describes the parameters. By default every node sees every column.
-    """
+    """The mean of many deep regression trees, each grown on a sample of the rows."""
 
     max_features: int | float | str | None = 1.0
 
 
+@explained_by(CLASSIFIER, FOREST)
 @dataclass(kw_only=True, repr=False, eq=False)
 class ExtraTreesClassifier(FittedForestClassifier, Forest, ClassifierParameters):
-    """A forest whose nodes try one random cut in each drawn column, by default on all the rows.
-
-    `RandomForestClassifier` describes the parameters.
-    """
+    """A forest whose nodes try one random cut in each drawn column, by default on all the rows."""
 
     max_features: int | float | str | None = "sqrt"
     bootstrap: bool = False
@@ -250,12 +231,10 @@ class ExtraTreesClassifier(FittedForestClassifier, Forest, ClassifierParameters)
     _splitter = "random"
 
 
+@explained_by(REGRESSOR, FOREST)
 @dataclass(kw_only=True, repr=False, eq=False)
 class ExtraTreesRegressor(FittedForestRegressor, Forest, RegressorParameters):
-    """A forest whose nodes try one random cut in each column, by default on all the rows.
-
-    `RandomForestClassifier` describes the parameters.
-    """
+    """A forest whose nodes try one random cut in each column, by default on all the rows."""
 
     max_features: int | float | str | None = 1.0
     bootstrap: bool = False

@@ -24,14 +24,19 @@ def from_core(
 ) -> DecisionTreeClassifier | DecisionTreeRegressor:
     """A fitted model that predicts from values, prints, plots and saves.
 
-    `binned` is what the tree was grown on, and `criterion` what it was grown with, if that was not
-    the default. `classes` names the class numbers.
+    Args:
+        tree: One tree from `core.grow_tree`.
+        binned: What it was grown on.
+        classes: A label for each class number.
+        feature_names: A name for each column.
+        criterion: What it was grown with, if that was not the default.
 
-    >>> from jaxtree import core
-    >>> binned = core.bin_features([[1.0], [2.0], [4.0]])
-    >>> tree = core.grow_tree(binned, [0, 0, 1], class_count=2)
-    >>> from_core(tree, binned, classes=["no", "yes"]).predict([[2.9], [3.1]]).tolist()
-    ['no', 'yes']
+    Examples:
+        >>> from jaxtree import core
+        >>> binned = core.bin_features([[1.0], [2.0], [4.0]])
+        >>> tree = core.grow_tree(binned, [0, 0, 1], class_count=2)
+        >>> from_core(tree, binned, classes=["no", "yes"]).predict([[2.9], [3.1]]).tolist()
+        ['no', 'yes']
     """
     require_binned(binned)
     if not (isinstance(tree, Tree) and tree.has_coded_thresholds and tree.parent.ndim == 1):

@@ -30,6 +30,14 @@ def leaf_quantiles(
 
     With weights that is NumPy's "inverted_cdf" method, the only one it has for them. A leaf that
     none of the given training rows reach uses its nearest ancestor that some do.
+
+    Args:
+        model: A fitted tree or search.
+        X_train: The training rows.
+        y_train: Their targets.
+        X: The rows to answer for.
+        q: The quantiles, from 0 to 1.
+        sample_weight: Each training row's weight.
     """
     levels = np.atleast_1d(np.asarray(q, np.float64))
     if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
@@ -54,7 +62,14 @@ def leaf_quantiles(
 def neighbor_weights(
     model: Any, X_train: Any, X: Any, sample_weight: Any = None
 ) -> sparse.csr_array:
-    """Sparse [rows of X, training rows], such that `weights @ y_train` is each row's leaf mean."""
+    """Sparse [rows of X, training rows], such that `weights @ y_train` is each row's leaf mean.
+
+    Args:
+        model: A fitted tree or search.
+        X_train: The training rows.
+        X: The rows to answer for.
+        sample_weight: Each training row's weight.
+    """
     rows, leaves, weights, row_count = _members(model, X_train, sample_weight)
     shares = weights / np.bincount(leaves, weights)[leaves]
     by_leaf = sparse.csr_array((shares, (leaves, rows)), (len(model.tree_.parent), row_count))

@@ -36,10 +36,14 @@ NUMBER_KINDS = ("integer", "number", "boolean")
 
 @dataclass(repr=False, eq=False)
 class KNeighborsClassifier(DecidingClassifier, FittedColumns, BaseEstimator):
-    """A vote among the `n_neighbors` nearest rows by Euclidean distance. Scale columns first.
+    """A vote among the nearest rows by Euclidean distance. Scale the columns first.
 
-    `weights` is "uniform" or "distance". With `costs`, it predicts the cheapest class. Rows at
-    equal distances are taken in their training order.
+    Rows at equal distances are taken in their training order.
+
+    Args:
+        n_neighbors: How many rows vote.
+        weights: "uniform", or "distance" for votes that fall with the distance.
+        costs: One scenario of `Costs`. The model then predicts the cheapest class.
     """
 
     n_neighbors: int = 5
@@ -48,6 +52,12 @@ class KNeighborsClassifier(DecidingClassifier, FittedColumns, BaseEstimator):
     costs: Costs | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Keep the training rows.
+
+        Args:
+            X: Numeric columns without gaps.
+            y: Each row's class.
+        """
         check_parameters(self, {"n_neighbors": [integer(1)], "weights": WEIGHTS, "costs": COSTS})
         with jax.enable_x64(True):
             source = open_source(X)
@@ -76,7 +86,11 @@ class KNeighborsClassifier(DecidingClassifier, FittedColumns, BaseEstimator):
     ) -> Any:
         """Distances and training row numbers, nearest first.
 
-        Without `X`, the neighbours of each training row other than itself.
+        Args:
+            X: Rows with the columns of the fit. None stands for each training row, which is then no
+                neighbour of itself.
+            n_neighbors: How many to find. By default, the model's own number.
+            return_distance: Whether to return the distances as well as the row numbers.
         """
         most = self.n_samples_fit_ - (X is None)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
@@ -95,6 +109,11 @@ class KNeighborsClassifier(DecidingClassifier, FittedColumns, BaseEstimator):
 
     @in_64_bits
     def predict_proba(self, X: Any) -> Any:
+        """[rows, classes]: each class's share of the vote, in the order of `classes_`.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+        """
         distances, rows = self.kneighbors(X)
         labels = look_up(self.training_labels_, rows)
         shares = vote(labels, distances, self.weights, len(self.classes_))

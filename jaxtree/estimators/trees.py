@@ -12,6 +12,7 @@ from jaxtree.engine.layout import Batch, plan_layout
 from jaxtree.engine.lookahead import grow_looking_ahead
 from jaxtree.engine.progress import progress_bar
 from jaxtree.estimators.fitted import Fitted, FittedClassifier, FittedRegressor, FittedTree
+from jaxtree.estimators.parameter_docs import CLASSIFIER, REGRESSOR, explained_by
 from jaxtree.estimators.parameters import (
     ClassifierParameters,
     RegressorParameters,
@@ -28,8 +29,11 @@ class SingleTree(FittedTree, TreeParameters):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree, and prune it at `ccp_alpha`.
 
-        `X` is a data frame, a NumPy, JAX or SciPy array, a list of rows, or the path of a Parquet
-        file. With a file, `y` may name one of its columns.
+        Args:
+            X: A data frame, a NumPy, JAX or SciPy array, a list of rows, or the path of a Parquet
+                file.
+            y: The target, or with a file the name of its column.
+            sample_weight: Each row's weight. By default, 1.
         """
         whole, pruner = self._grow(X, y, sample_weight, self.ccp_alpha)
         return pruner.pruned(whole, self.ccp_alpha).shrunk(self.shrinkage).give_to(self)
@@ -39,6 +43,12 @@ class SingleTree(FittedTree, TreeParameters):
 
         Also each subtree's `n_leaves` and `impurities`, which are error rates or mean costs under
         `prune_criterion="error"`, and by default given `costs`.
+
+        Args:
+            X: A data frame, a NumPy, JAX or SciPy array, a list of rows, or the path of a Parquet
+                file.
+            y: The target, or with a file the name of its column.
+            sample_weight: Each row's weight. By default, 1.
         """
         whole, pruner = self._grow(X, y, sample_weight, 0.0)
         alphas = pruner.collapse_alphas(whole.tree)
@@ -50,6 +60,9 @@ class SingleTree(FittedTree, TreeParameters):
         """The model that fitting with this `ccp_alpha` would give, without growing it again.
 
         Under `lookahead` it keeps the splits that were chosen for the fitted `ccp_alpha`.
+
+        Args:
+            ccp_alpha: The price of a leaf, which must be at least the fitted one.
         """
         self._require_fitted()
         check_parameter("ccp_alpha", ccp_alpha, [number()])
@@ -84,43 +97,29 @@ class SingleTree(FittedTree, TreeParameters):
             return unpruned(dataset, recipe, coded, *in_data_units(coded, recipe, trees)), pruner
 
 
+@explained_by(CLASSIFIER)
 @dataclass(kw_only=True, repr=False, eq=False)
 class DecisionTreeClassifier(FittedClassifier, SingleTree, ClassifierParameters):
     """A classification tree that takes gaps, text and categories as they are.
 
-    It has every parameter of scikit-learn's namesake, with the same meaning, and these:
-
-    criterion: "gini", "entropy", "log_loss", "error" or "chi2".
-    max_bins: "auto" searches every threshold up to 100,000 rows, and uses 255 bins above that.
-        None is always exact.
-    categorical_features: names or positions of further columns to treat as categories. Text and
-        category columns already are, unless this is None.
-    prune_criterion: "impurity", or "error" to prune on the error rate or the mean cost. "auto"
-        prunes on the mean cost given `costs`, and otherwise on impurity.
-    costs: one scenario of `Costs`. Each leaf then predicts its cheapest class.
-    lookahead: how many cuts each node tries. Above 1, each is finished greedily to `max_depth`,
-        which must be given, and the one whose subtree has the least risk after pruning is kept.
-    shrinkage: pulls each node's probabilities towards its parent's; in units of weight.
-    mesh: a `jax.sharding.Mesh` to spread the rows over.
-    n_jobs: how many cores to use; by default, all that the process may. It never changes a result.
-
-    >>> DecisionTreeClassifier().fit([[1], [2], [3]], ["a", "a", "b"]).predict([[2.9]]).tolist()
-    ['b']
+    Examples:
+        >>> DecisionTreeClassifier().fit([[1], [2], [3]], ["a", "a", "b"]).predict([[2.9]]).tolist()
+        ['b']
     """
 
     ccp_alpha: float = 0.0
     prune_criterion: str = "auto"
 
 
+@explained_by(REGRESSOR)
 @dataclass(kw_only=True, repr=False, eq=False)
 class DecisionTreeRegressor(FittedRegressor, SingleTree, RegressorParameters):
-    """A regression tree, with the criterion "squared_error" or "poisson".
+    """A regression tree that takes gaps, text and categories as they are.
 
-    It has every parameter of scikit-learn's namesake, and `max_bins`, `categorical_features`,
-    `lookahead`, `shrinkage`, `mesh` and `n_jobs` as `DecisionTreeClassifier` describes them.
-
-    >>> DecisionTreeRegressor(max_depth=1).fit([[1], [2], [9]], [0, 1, 8]).predict([[3]]).tolist()
-    [0.5]
+    Examples:
+        >>> model = DecisionTreeRegressor(max_depth=1).fit([[1], [2], [9]], [0, 1, 8])
+        >>> model.predict([[3]]).tolist()
+        [0.5]
     """
 
     ccp_alpha: float = 0.0

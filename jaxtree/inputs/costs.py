@@ -37,10 +37,11 @@ class Costs:
         labels: The classes of the matrix's rows and columns. By default, the data's, sorted.
         actions: Answers that are not classes, such as "review". Their columns come last.
 
-    >>> Costs.binary(fn=400, fp=50).matrices([0, 1]).tolist()
-    [[0.0, 50.0], [400.0, 0.0]]
-    >>> Costs.binary(fn=[[200], [400]], fp=[10, 50, 90]).shape
-    (2, 3)
+    Examples:
+        >>> Costs.binary(fn=400, fp=50).matrices([0, 1]).tolist()
+        [[0.0, 50.0], [400.0, 0.0]]
+        >>> Costs.binary(fn=[[200], [400]], fp=[10, 50, 90]).shape
+        (2, 3)
     """
 
     _kind: Kind
@@ -107,8 +108,9 @@ class Costs:
             tn: The cost of a negative row that is not.
             pos_label: The positive class. It may be left out for 0/1, -1/1 or boolean labels.
 
-        >>> Costs.per_row(fn="Amount", fp=20).columns
-        {'fn': 'Amount'}
+        Examples:
+            >>> Costs.per_row(fn="Amount", fp=20).columns
+            {'fn': 'Amount'}
         """
         given = dict(zip(Outcomes._fields, (fn, fp, tp, tn), strict=True))
         columns = {name: cost for name, cost in given.items() if isinstance(cost, str)}
@@ -177,7 +179,11 @@ class Costs:
         return self.is_per_row and bool(self._extent)
 
     def with_columns(self, read: Callable[[str], Any]) -> "Costs":
-        """The same costs, with `read(name)` in place of each column's name."""
+        """The same costs, with `read(name)` in place of each column's name.
+
+        Args:
+            read: Gives a column's values from its name, as `lambda name: X[name]` does.
+        """
         if not self._columns:
             return self
         found = {outcome: read(name) for outcome, name in self._columns}
@@ -194,6 +200,10 @@ class Costs:
         """float64 [*shape, actual, predicted] in the order of `classes`; by row, [rows, 2, 2].
 
         The columns of any actions follow those of the classes.
+
+        Args:
+            classes: The labels of the data.
+            pos_label: The positive class, if the costs do not name it.
         """
         classes = np.asarray(classes)
         if self.is_matrix:
@@ -208,7 +218,12 @@ class Costs:
         return matrix[..., places[:, None], np.append(places, actions)]
 
     def outcomes(self, classes: Any, pos_label: Any = None) -> Outcomes:
-        """fn, fp, tp and tn for two classes, shaped like the scenarios or with a value a row."""
+        """fn, fp, tp and tn for two classes, shaped like the scenarios or with a value a row.
+
+        Args:
+            classes: The labels of the data.
+            pos_label: The positive class, if the costs do not name it.
+        """
         classes = np.asarray(classes)
         pos_label = self.resolve_pos_label(pos_label)
         if self._columns:
@@ -243,7 +258,11 @@ class Costs:
         )
 
     def resolve_pos_label(self, pos_label: Any) -> Any:
-        """The positive class named here or by the caller. The two may not differ."""
+        """The positive class named here or by the caller. The two may not differ.
+
+        Args:
+            pos_label: The positive class, if the costs do not name it.
+        """
         if pos_label is None or self._pos_label is None or pos_label == self._pos_label:
             return self._pos_label if pos_label is None else pos_label
         raise ValueError(
@@ -252,6 +271,11 @@ class Costs:
         )
 
     def refuse_actions(self, job: str) -> None:
+        """Raise a `ValueError` if the costs hold further actions.
+
+        Args:
+            job: What cannot take them, as the message's first words.
+        """
         if self._actions:
             raise ValueError(
                 f"{job} cannot take the further actions {show_labels(self._actions)}. Pass those "
@@ -259,7 +283,11 @@ class Costs:
             )
 
     def check_rows(self, row_count: int) -> None:
-        """Refuse costs by row that were made for another number of rows."""
+        """Refuse costs by row that were made for another number of rows.
+
+        Args:
+            row_count: How many rows the data has.
+        """
         if self.holds_vectors and self._extent != (row_count,):
             raise ValueError(
                 f"The costs are for {self._extent[0]} rows, but the data has {row_count}. "
@@ -267,7 +295,11 @@ class Costs:
             )
 
     def require_known_order(self, y: object) -> None:
-        """Refuse a matrix without labels if the target, as the user gave it, has its own order."""
+        """Refuse a matrix without labels if the target, as the user gave it, has its own order.
+
+        Args:
+            y: The target, which may be an ordered category.
+        """
         if not self.is_matrix or self._labels is not None or (target := as_ordered(y)) is None:
             return
         if len(target.categories) != self._values["matrix"].shape[-1]:
@@ -300,7 +332,11 @@ class Costs:
         )
 
     def scenario(self, flat_index: int) -> "Costs":
-        """One scenario, counting in C order. A negative index counts from the end."""
+        """One scenario.
+
+        Args:
+            flat_index: Its number, counting in C order. A negative one counts from the end.
+        """
         count = int(np.prod(self.shape))
         if not -count <= flat_index < count:
             raise IndexError(f"There is no scenario {flat_index}: these costs have {count}.")
@@ -334,6 +370,11 @@ class Costs:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Costs":
+        """The costs that `state` describes.
+
+        Args:
+            state: What the method `state` returned.
+        """
         builders: dict[Any, Any] = {"matrix": cls, "binary": cls.binary, "per_row": cls.per_row}
         arguments = dict(state)
         kind = arguments.pop("kind", None)

@@ -30,12 +30,26 @@ Weights = ArrayLike | None
 def confusion_matrix(
     y_true: ArrayLike, y_pred: ArrayLike, class_count: int = 2, sample_weight: Weights = None
 ) -> Array:
-    """[actual, predicted]. A row with a code outside the classes, such as -1, is skipped."""
+    """[actual, predicted]. A row with a code outside the classes, such as -1, is skipped.
+
+    Args:
+        y_true: Each row's class code.
+        y_pred: Each row's predicted code.
+        class_count: How many classes there are. It cannot be traced.
+        sample_weight: Each row's weight. By default, 1.
+    """
     rows = _rows(y_true, y_pred, sample_weight)
     return pair_table(*rows, shape=(class_count, class_count), tuning=tuning_for())
 
 
 def accuracy_score(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None) -> Array:
+    """The share of rows predicted rightly.
+
+    Args:
+        y_true: Each row's class code.
+        y_pred: Each row's predicted code.
+        sample_weight: Each row's weight. By default, 1.
+    """
     actual, predicted, weights = _rows(y_true, y_pred, sample_weight)
     return _mean(losses.weighted_sums(weights, actual == predicted))
 
@@ -48,6 +62,15 @@ def balanced_accuracy_score(
     *,
     adjusted: bool = False,
 ) -> Array:
+    """The mean recall of the classes that occur.
+
+    Args:
+        y_true: Each row's class code.
+        y_pred: Each row's predicted code.
+        class_count: How many classes there are. It cannot be traced.
+        sample_weight: Each row's weight. By default, 1.
+        adjusted: Whether to rescale the score so that chance is 0.
+    """
     confusion = confusion_matrix(y_true, y_pred, class_count, sample_weight)
     return rates.balanced_accuracy(*rates.class_totals(confusion), adjusted=adjusted)
 
@@ -59,30 +82,63 @@ def fbeta_score(
     sample_weight: Weights = None,
     **options: Any,
 ) -> Array:
-    """`options` are those of `rates.fbeta`: `beta`, `average`, `positive` and `zero_division`."""
+    """A harmonic mean of precision and recall.
+
+    Args:
+        y_true: Each row's class code.
+        y_pred: Each row's predicted code.
+        class_count: How many classes there are. It cannot be traced.
+        sample_weight: Each row's weight. By default, 1.
+        **options: `beta`, `average`, `positive` and `zero_division`, as in `rates.fbeta`.
+    """
     confusion = confusion_matrix(y_true, y_pred, class_count, sample_weight)
     return rates.fbeta(*rates.class_totals(confusion), **options)
 
 
 def precision_score(*arguments: Any, **options: Any) -> Array:
-    """Takes the arguments of `fbeta_score`, less `beta`."""
+    """The share of flagged rows that are positive.
+
+    Args:
+        *arguments: `y_true`, `y_pred`, `class_count` and `sample_weight`, as in `fbeta_score`.
+        **options: Those by name, and `average`, `positive` and `zero_division`, as in
+            `rates.fbeta`.
+    """
     return fbeta_score(*arguments, beta=0, **options)
 
 
 def recall_score(*arguments: Any, **options: Any) -> Array:
-    """Takes the arguments of `fbeta_score`, less `beta`."""
+    """The share of positive rows that are flagged.
+
+    Args:
+        *arguments: `y_true`, `y_pred`, `class_count` and `sample_weight`, as in `fbeta_score`.
+        **options: Those by name, and `average`, `positive` and `zero_division`, as in
+            `rates.fbeta`.
+    """
     return fbeta_score(*arguments, beta=np.inf, **options)
 
 
 def f1_score(*arguments: Any, **options: Any) -> Array:
-    """Takes the arguments of `fbeta_score`, less `beta`."""
+    """The harmonic mean of precision and recall.
+
+    Args:
+        *arguments: `y_true`, `y_pred`, `class_count` and `sample_weight`, as in `fbeta_score`.
+        **options: Those by name, and `average`, `positive` and `zero_division`, as in
+            `rates.fbeta`.
+    """
     return fbeta_score(*arguments, beta=1, **options)
 
 
 def error_cost(
     y_true: ArrayLike, y_pred: ArrayLike, matrices: ArrayLike, sample_weight: Weights = None
 ) -> Array:
-    """`matrices` is [..., actual, predicted], as from `Costs.matrices`."""
+    """The total cost, shaped like the scenarios.
+
+    Args:
+        y_true: Each row's class code.
+        y_pred: Each row's predicted code.
+        matrices: [..., actual, predicted], as from `Costs.matrices`.
+        sample_weight: Each row's weight. By default, 1.
+    """
     matrices = jnp.asarray(matrices, float)
     confusion = confusion_matrix(y_true, y_pred, matrices.shape[-1], sample_weight)
     return (matrices * confusion).sum((-2, -1))
@@ -95,7 +151,15 @@ def best_threshold(
     sample_weight: Weights = None,
     max_flagged: ArrayLike = np.inf,
 ) -> BestThreshold:
-    """One scenario: `matrix` is [actual, predicted] for two classes, or [rows, 2, 2]."""
+    """The cheapest rule "flag where `y_score > threshold`", for one scenario.
+
+    Args:
+        y_true: Each row's class code.
+        y_score: Each row's score for class 1.
+        matrix: The costs: [actual, predicted] for two classes, or [rows, 2, 2].
+        sample_weight: Each row's weight. By default, 1.
+        max_flagged: The most rows to flag, each counted with its weight.
+    """
     actual, scores, weights = _rows(y_true, y_score, sample_weight)
     (tn, fp), (fn, tp) = jnp.moveaxis(jnp.asarray(matrix), (-2, -1), (0, 1))
     return cheapest_cut(_floats(scores), actual == 1, fn, fp, tp, tn, weights, max_flagged)
@@ -108,7 +172,14 @@ def roc_auc_score(
     *,
     max_fpr: float | None = None,
 ) -> Array:
-    """`y_score` scores class 1. Use `jax.vmap` over its columns for more classes."""
+    """The area under the ROC curve. For more classes, use `jax.vmap` over the scores' columns.
+
+    Args:
+        y_true: Each row's class code.
+        y_score: Each row's score for class 1.
+        sample_weight: Each row's weight. By default, 1.
+        max_fpr: For two classes, gives the standardised area up to this false positive rate.
+    """
     actual, scores, weights = _rows(y_true, y_score, sample_weight)
     false_positives, true_positives = class_curve(scores, actual == 1, weights).sums
     return areas.roc_area(false_positives, true_positives, max_fpr)
@@ -117,19 +188,37 @@ def roc_auc_score(
 def average_precision_score(
     y_true: ArrayLike, y_score: ArrayLike, sample_weight: Weights = None
 ) -> Array:
-    """`y_score` scores class 1."""
+    """The mean, over positive rows, of the precision of flagging all that score as high.
+
+    Args:
+        y_true: Each row's class code.
+        y_score: Each row's score for class 1.
+        sample_weight: Each row's weight. By default, 1.
+    """
     actual, scores, weights = _rows(y_true, y_score, sample_weight)
     return areas.average_precision(*class_curve(scores, actual == 1, weights).sums)
 
 
 def log_loss(y_true: ArrayLike, y_proba: ArrayLike, sample_weight: Weights = None) -> Array:
-    """`y_proba` is [rows, classes], or [rows] for class 1 of two."""
+    """The mean of minus the log of the probability given to the actual class.
+
+    Args:
+        y_true: Each row's class code.
+        y_proba: [rows, classes], or [rows] for class 1 of two.
+        sample_weight: Each row's weight. By default, 1.
+    """
     actual, probabilities, weights = _rows(y_true, y_proba, sample_weight)
     return _mean(losses.log_losses(actual, _floats(probabilities), weights))
 
 
 def brier_score_loss(y_true: ArrayLike, y_proba: ArrayLike, sample_weight: Weights = None) -> Array:
-    """`y_proba` is [rows, classes], or [rows] for class 1 of two. Halved for two classes."""
+    """The mean squared distance between probabilities and outcomes, halved for two classes.
+
+    Args:
+        y_true: Each row's class code.
+        y_proba: [rows, classes], or [rows] for class 1 of two.
+        sample_weight: Each row's weight. By default, 1.
+    """
     score = _mean(losses.brier_losses(*_rows(y_true, y_proba, sample_weight)))
     return score * losses.brier_scale(y_proba)
 
@@ -137,23 +226,54 @@ def brier_score_loss(y_true: ArrayLike, y_proba: ArrayLike, sample_weight: Weigh
 def mean_squared_error(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None
 ) -> Array:
-    """Like the other regression scores here, this gives a value a column for 2-D input."""
+    """The mean of the squared errors.
+
+    Args:
+        y_true: Each row's true value. With a column for each output, the result has a value for
+            each.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+    """
     return _mean(losses.squared_errors(*_outputs(y_true, y_pred, sample_weight)))
 
 
 def root_mean_squared_error(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None
 ) -> Array:
+    """The root of the mean squared error, taken for each output.
+
+    Args:
+        y_true: Each row's true value. With a column for each output, the result has a value for
+            each.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+    """
     return jnp.sqrt(mean_squared_error(y_true, y_pred, sample_weight))
 
 
 def mean_absolute_error(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None
 ) -> Array:
+    """The mean size of the errors.
+
+    Args:
+        y_true: Each row's true value. With a column for each output, the result has a value for
+            each.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+    """
     return _mean(losses.absolute_errors(*_outputs(y_true, y_pred, sample_weight)))
 
 
 def r2_score(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None) -> Array:
+    """The share of the target's variance that the predictions explain.
+
+    Args:
+        y_true: Each row's true value. With a column for each output, the result has a value for
+            each.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+    """
     actual, predicted, weights = _outputs(y_true, y_pred, sample_weight)
     mean = _mean(losses.targets(actual, weights))
     return losses.r2(losses.residuals(actual, predicted, weights, mean), force_finite=True)[0]

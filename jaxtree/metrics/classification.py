@@ -29,10 +29,16 @@ def confusion_matrix(
 ) -> Any:
     """Rows are actual and columns predicted, in the order of `labels` or of the sorted classes.
 
-    `normalize` divides by the sum of each row ("true"), each column ("pred") or "all".
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class.
+        labels: The classes to count, in order.
+        sample_weight: Each row's weight. By default, 1.
+        normalize: Divides by the sum of each row ("true"), each column ("pred") or "all".
 
-    >>> confusion_matrix(["no", "yes", "yes"], ["no", "no", "yes"]).tolist()
-    [[1, 0], [1, 1]]
+    Examples:
+        >>> confusion_matrix(["no", "yes", "yes"], ["no", "no", "yes"]).tolist()
+        [[1, 0], [1, 1]]
     """
     axes = {"true": 1, "pred": 0, "all": None}
     if normalize is not None and normalize not in axes:
@@ -76,7 +82,14 @@ def confusion_matrix(
 def accuracy_score(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> Any:
-    """The share of rows predicted rightly, or their number without `normalize`."""
+    """The share of rows predicted rightly.
+
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class.
+        normalize: False gives their number instead.
+        sample_weight: Each row's weight. By default, 1.
+    """
     tally = tally_labels(y_true, y_pred, sample_weight)
     totals = tally.totals()
     return tally.location.give(rates.accuracy(*totals) if normalize else float(totals[0].sum()))
@@ -86,7 +99,14 @@ def accuracy_score(
 def balanced_accuracy_score(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, adjusted: bool = False
 ) -> Any:
-    """The mean recall of the classes in `y_true`. `adjusted` rescales it so that chance is 0."""
+    """The mean recall of the classes in `y_true`.
+
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class.
+        sample_weight: Each row's weight. By default, 1.
+        adjusted: Whether to rescale the score so that chance is 0.
+    """
     tally = tally_labels(y_true, y_pred, sample_weight)
     totals = tally.totals()
     if not totals[2].all():
@@ -104,7 +124,20 @@ def precision_score(
     sample_weight: Any = None,
     zero_division: Any = "warn",
 ) -> Any:
-    """The share of flagged rows that are positive. See `fbeta_score` for the options."""
+    """The share of flagged rows that are positive.
+
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class.
+        labels: The classes to score, in order. By default, all, sorted.
+        pos_label: The class that `average="binary"` scores.
+        average: "binary" scores `pos_label` alone. The others score each of `labels`, and pool the
+            counts ("micro"), take the mean ("macro"), weigh it by each class's rows ("weighted") or
+            return them all (None).
+        sample_weight: Each row's weight. By default, 1.
+        zero_division: What 0/0 becomes: 0, 1, NaN (left out of means) or "warn", which is 0 with a
+            warning.
+    """
     return _score(y_true, y_pred, 0, labels, pos_label, average, sample_weight, zero_division)
 
 
@@ -118,7 +151,20 @@ def recall_score(
     sample_weight: Any = None,
     zero_division: Any = "warn",
 ) -> Any:
-    """The share of positive rows that are flagged. See `fbeta_score` for the options."""
+    """The share of positive rows that are flagged.
+
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class.
+        labels: The classes to score, in order. By default, all, sorted.
+        pos_label: The class that `average="binary"` scores.
+        average: "binary" scores `pos_label` alone. The others score each of `labels`, and pool the
+            counts ("micro"), take the mean ("macro"), weigh it by each class's rows ("weighted") or
+            return them all (None).
+        sample_weight: Each row's weight. By default, 1.
+        zero_division: What 0/0 becomes: 0, 1, NaN (left out of means) or "warn", which is 0 with a
+            warning.
+    """
     return _score(y_true, y_pred, np.inf, labels, pos_label, average, sample_weight, zero_division)
 
 
@@ -132,7 +178,20 @@ def f1_score(
     sample_weight: Any = None,
     zero_division: Any = "warn",
 ) -> Any:
-    """The harmonic mean of precision and recall. See `fbeta_score` for the options."""
+    """The harmonic mean of precision and recall.
+
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class.
+        labels: The classes to score, in order. By default, all, sorted.
+        pos_label: The class that `average="binary"` scores.
+        average: "binary" scores `pos_label` alone. The others score each of `labels`, and pool the
+            counts ("micro"), take the mean ("macro"), weigh it by each class's rows ("weighted") or
+            return them all (None).
+        sample_weight: Each row's weight. By default, 1.
+        zero_division: What 0/0 becomes: 0, 1, NaN (left out of means) or "warn", which is 0 with a
+            warning.
+    """
     return _score(y_true, y_pred, 1, labels, pos_label, average, sample_weight, zero_division)
 
 
@@ -149,10 +208,18 @@ def fbeta_score(
 ) -> Any:
     """A harmonic mean of precision and recall, in which recall matters `beta` times as much.
 
-    `average="binary"` scores `pos_label` alone. The others score each of `labels` (by default, all
-    classes) and pool the counts ("micro"), take the mean ("macro"), weigh it by each class's rows
-    ("weighted") or return them all (None). A score of 0/0 becomes `zero_division`: 0, 1, NaN
-    (left out of means) or "warn", which is 0 with a warning.
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class.
+        beta: How many times as much recall matters as precision.
+        labels: The classes to score, in order. By default, all, sorted.
+        pos_label: The class that `average="binary"` scores.
+        average: "binary" scores `pos_label` alone. The others score each of `labels`, and pool the
+            counts ("micro"), take the mean ("macro"), weigh it by each class's rows ("weighted") or
+            return them all (None).
+        sample_weight: Each row's weight. By default, 1.
+        zero_division: What 0/0 becomes: 0, 1, NaN (left out of means) or "warn", which is 0 with a
+            warning.
     """
     if not beta >= 0:
         raise ValueError(f"beta must be zero or more, but is {beta!r}.")

@@ -24,8 +24,9 @@ def error_cost(y_true: Any, y_pred: Any, costs: Costs, sample_weight: Any = None
         costs: One scenario or many. Costs by row must hold vectors: see `Costs.with_columns`.
         sample_weight: A weight for each row.
 
-    >>> error_cost([1, 1, 0], [0, 1, 1], Costs.binary(fn=[400, 100], fp=50)).tolist()
-    [450.0, 150.0]
+    Examples:
+        >>> error_cost([1, 1, 0], [0, 1, 1], Costs.binary(fn=[400, 100], fp=50)).tolist()
+        [450.0, 150.0]
     """
     read_costs(costs).require_known_order(y_true)
     if costs.actions:

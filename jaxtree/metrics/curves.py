@@ -26,7 +26,14 @@ def roc_curve(
 ) -> tuple[Any, Any, Any]:
     """(false positive rates, true positive rates, thresholds), flagging `score >= threshold`.
 
-    Thresholds fall from infinity. `drop_intermediate` drops a point between two equal steps.
+    Thresholds fall from infinity.
+
+    Args:
+        y_true: Each row's class.
+        y_score: Each row's score, higher where the positive class is likelier.
+        pos_label: The positive class. It may be left out for 0/1, -1/1 or boolean labels.
+        sample_weight: Each row's weight. By default, 1.
+        drop_intermediate: Whether to drop a point between two equal steps.
     """
     location, points = _points(y_true, y_score, pos_label, sample_weight)
     xp = namespace(*points)
@@ -53,8 +60,14 @@ def precision_recall_curve(
 ) -> tuple[Any, Any, Any]:
     """(precisions, recalls, thresholds), flagging `score >= threshold`.
 
-    Thresholds rise, and a last point, of precision 1 and recall 0, has none. `drop_intermediate`
-    drops the points whose neighbours both have the same recall.
+    Thresholds rise, and a last point, of precision 1 and recall 0, has none.
+
+    Args:
+        y_true: Each row's class.
+        y_score: Each row's score, higher where the positive class is likelier.
+        pos_label: The positive class. It may be left out for 0/1, -1/1 or boolean labels.
+        sample_weight: Each row's weight. By default, 1.
+        drop_intermediate: Whether to drop the points whose neighbours both have the same recall.
     """
     location, points = _points(y_true, y_score, pos_label, sample_weight)
     xp = namespace(*points)

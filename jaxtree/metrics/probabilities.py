@@ -30,8 +30,14 @@ def log_loss(
 ) -> Any:
     """The mean of minus the log of the probability given to the actual class.
 
-    `y_proba` has a column for each class, in sorted order, or is the probability of the greater of
-    two. It is kept one machine epsilon from 0 and 1. `y_pred` is its name before scikit-learn 1.9.
+    Args:
+        y_true: Each row's class.
+        y_proba: A column for each class, in sorted order, or the probability of the greater of two.
+            It is kept one machine epsilon from 0 and 1.
+        normalize: False gives the sum instead.
+        sample_weight: Each row's weight. By default, 1.
+        labels: All the classes, where `y_true` lacks some.
+        y_pred: The name of `y_proba` before scikit-learn 1.9.
     """
     if y_proba is not None and y_pred is not None:
         raise ValueError("y_proba and y_pred are two names for one argument. Pass only y_proba.")
@@ -53,8 +59,13 @@ def brier_score_loss(
 ) -> Any:
     """The mean squared distance between the probabilities and the outcome.
 
-    `y_proba` has a column for each class, in sorted order, or is the probability of `pos_label`,
-    which defaults to the greater of two numeric labels. "auto" halves the score for two classes.
+    Args:
+        y_true: Each row's class.
+        y_proba: A column for each class, in sorted order, or the probability of `pos_label`.
+        sample_weight: Each row's weight. By default, 1.
+        pos_label: The positive class. By default, the greater of two numeric labels.
+        labels: All the classes, where `y_true` lacks some.
+        scale_by_half: Whether to halve the score. "auto" does for two classes.
     """
     if scale_by_half not in ("auto", True, False):
         raise ValueError(f'scale_by_half must be "auto", True or False, but is {scale_by_half!r}.')

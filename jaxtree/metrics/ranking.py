@@ -36,9 +36,17 @@ def roc_auc_score(
 ) -> Any:
     """The chance that a positive row outscores a negative one, with ties counting half.
 
-    For two classes, `y_score` scores the greater label, and `max_fpr` gives the standardised
-    partial area. More classes need a column of probabilities each, and `multi_class`: "ovr" sets
-    each class against the rest, and "ovo" against each other class.
+    Args:
+        y_true: Each row's class.
+        y_score: For two classes, the score of the greater label. For more, a column of
+            probabilities each.
+        average: How the classes' scores are combined: "macro", "weighted", "micro", or None for a
+            score a class.
+        sample_weight: Each row's weight. By default, 1.
+        max_fpr: For two classes, gives the standardised area up to this false positive rate.
+        multi_class: Needed for more than two classes: "ovr" sets each against the rest, and "ovo"
+            against each other class.
+        labels: The classes of the columns of `y_score`.
     """
     _require_choice("average", average, AVERAGES)
     _require_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
@@ -76,6 +84,14 @@ def average_precision_score(
     """The mean, over positive rows, of the precision of flagging all that score as high.
 
     More than two classes need a column of scores each, and are each set against the rest.
+
+    Args:
+        y_true: Each row's class.
+        y_score: Each row's score, higher where the positive class is likelier.
+        average: How the classes' scores are combined: "macro", "weighted", "micro", or None for a
+            score a class.
+        pos_label: The positive class of two.
+        sample_weight: Each row's weight. By default, 1.
     """
     _require_choice("average", average, AVERAGES)
     rows = read_scores_to_sort(y_true, y_score, sample_weight)

@@ -18,18 +18,36 @@ AVERAGES = ("binary", "micro", "macro", "weighted", None)
 
 
 def class_totals(confusion: Any) -> tuple[Any, Any, Any]:
-    """[..., actual, predicted] -> (true_positives, predicted, actual)."""
+    """(true_positives, predicted, actual), which the other functions take.
+
+    Args:
+        confusion: [..., actual, predicted].
+    """
     return confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(-2), confusion.sum(-1)
 
 
 def accuracy(true_positives: Any, predicted: Any, actual: Any) -> Any:
+    """The share of rows predicted rightly.
+
+    Args:
+        true_positives: Each class's rows that were predicted rightly.
+        predicted: The rows predicted as each class.
+        actual: The rows of each class.
+    """
     return divide(true_positives.sum(-1), actual.sum(-1), np.nan)
 
 
 def balanced_accuracy(
     true_positives: Any, predicted: Any, actual: Any, *, adjusted: bool = False
 ) -> Any:
-    """The mean recall of the classes that occur. `adjusted` moves chance to 0."""
+    """The mean recall of the classes that occur.
+
+    Args:
+        true_positives: Each class's rows that were predicted rightly.
+        predicted: The rows predicted as each class.
+        actual: The rows of each class.
+        adjusted: Whether to rescale the score so that chance is 0.
+    """
     class_count = (actual > 0).sum(-1)
     recalls = divide(true_positives, actual, 0).sum(-1)
     if adjusted:
@@ -38,17 +56,38 @@ def balanced_accuracy(
 
 
 def precision(true_positives: Any, predicted: Any, actual: Any, **options: Any) -> Any:
-    """Takes the options of `fbeta`."""
+    """The share of flagged rows that are positive.
+
+    Args:
+        true_positives: Each class's rows that were predicted rightly.
+        predicted: The rows predicted as each class.
+        actual: The rows of each class.
+        **options: Those of `fbeta`, less `beta`.
+    """
     return fbeta(true_positives, predicted, actual, beta=0, **options)
 
 
 def recall(true_positives: Any, predicted: Any, actual: Any, **options: Any) -> Any:
-    """Takes the options of `fbeta`."""
+    """The share of positive rows that are flagged.
+
+    Args:
+        true_positives: Each class's rows that were predicted rightly.
+        predicted: The rows predicted as each class.
+        actual: The rows of each class.
+        **options: Those of `fbeta`, less `beta`.
+    """
     return fbeta(true_positives, predicted, actual, beta=np.inf, **options)
 
 
 def f1(true_positives: Any, predicted: Any, actual: Any, **options: Any) -> Any:
-    """Takes the options of `fbeta`."""
+    """The harmonic mean of precision and recall.
+
+    Args:
+        true_positives: Each class's rows that were predicted rightly.
+        predicted: The rows predicted as each class.
+        actual: The rows of each class.
+        **options: Those of `fbeta`, less `beta`.
+    """
     return fbeta(true_positives, predicted, actual, beta=1, **options)
 
 
@@ -63,7 +102,18 @@ def fbeta(
     zero_division: float = 0.0,
     count_absent: bool = False,
 ) -> Any:
-    """Precision at `beta` 0, recall at infinity. Averages leave out a `zero_division` of NaN."""
+    """A harmonic mean of precision and recall: precision at `beta` 0, and recall at infinity.
+
+    Args:
+        true_positives: Each class's rows that were predicted rightly.
+        predicted: The rows predicted as each class.
+        actual: The rows of each class.
+        beta: How many times as much recall matters as precision.
+        average: "binary", "micro", "macro", "weighted", or None for a value a class.
+        positive: The index of the class that "binary" scores.
+        zero_division: What 0/0 becomes. Averages leave out NaN.
+        count_absent: Whether "macro" counts a class that is neither actual nor predicted.
+    """
     if average not in AVERAGES:
         raise ValueError(f"average must be one of {AVERAGES}, but is {average!r}.")
     wholes = fbeta_denominator(predicted, actual, beta)

@@ -23,7 +23,15 @@ class _Rows(NamedTuple):
 def mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
-    """With a column an output, `multioutput` is "uniform_average", "raw_values" or weights."""
+    """The mean of the squared errors.
+
+    Args:
+        y_true: Each row's true value, or a column for each output.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+        multioutput: How outputs are combined: "uniform_average", "raw_values", or a weight for
+            each.
+    """
     location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = _checked_sums(losses.squared_errors, rows)
     return location.give(_combine(total / weight, multioutput))
@@ -33,7 +41,15 @@ def mean_squared_error(
 def root_mean_squared_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
-    """The root is taken for each output, before they are combined."""
+    """The root of the mean squared error, taken for each output.
+
+    Args:
+        y_true: Each row's true value, or a column for each output.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+        multioutput: How outputs are combined: "uniform_average", "raw_values", or a weight for
+            each.
+    """
     location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = _checked_sums(losses.squared_errors, rows)
     return location.give(_combine(np.sqrt(total / weight), multioutput))
@@ -43,7 +59,15 @@ def root_mean_squared_error(
 def mean_absolute_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Any = "uniform_average"
 ) -> Any:
-    """With a column an output, `multioutput` is "uniform_average", "raw_values" or weights."""
+    """The mean size of the errors.
+
+    Args:
+        y_true: Each row's true value, or a column for each output.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+        multioutput: How outputs are combined: "uniform_average", "raw_values", or a weight for
+            each.
+    """
     location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = _checked_sums(losses.absolute_errors, rows)
     return location.give(_combine(total / weight, multioutput))
@@ -60,8 +84,14 @@ def r2_score(
 ) -> Any:
     """The share of the target's variance that the predictions explain.
 
-    A constant target scores 1 if it is predicted exactly and 0 if not, or NaN and minus infinity
-    without `force_finite`. `multioutput` may also be "variance_weighted".
+    Args:
+        y_true: Each row's true value, or a column for each output.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+        multioutput: How outputs are combined: "uniform_average", "variance_weighted", "raw_values",
+            or a weight for each.
+        force_finite: Whether a constant target scores 1 if it is predicted exactly and 0 if not, in
+            place of NaN and minus infinity.
     """
     location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = sum_over_rows(losses.targets, (rows.y_true, rows.weights))

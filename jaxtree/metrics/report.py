@@ -31,6 +31,17 @@ def classification_report(
     """scikit-learn's report, from one pass over the rows.
 
     Where `labels` leaves out a class that occurs, a micro average takes the place of accuracy.
+
+    Args:
+        y_true: Each row's class.
+        y_pred: Each row's predicted class.
+        labels: The classes to score, in order. By default, all, sorted.
+        target_names: A name to show for each of `labels`.
+        sample_weight: Each row's weight. By default, 1.
+        digits: How many decimals to print.
+        output_dict: Whether to return a dict, and not text.
+        zero_division: What 0/0 becomes: 0, 1, NaN (left out of means) or "warn", which is 0 with a
+            warning.
     """
     if not isinstance(digits, int | np.integer) or digits < 0:
         raise ValueError(f"digits must be a whole number, zero or more, but is {digits!r}.")

@@ -20,7 +20,12 @@ TIE_EPSILONS = 4
 
 
 class BestThreshold(NamedTuple):
-    """Flagging the rows with `score > threshold` has the total `cost`."""
+    """Flagging the rows with `score > threshold` has the total `cost`.
+
+    Attributes:
+        threshold: The cut, shaped like the scenarios.
+        cost: Its total cost, of the same shape.
+    """
 
     threshold: Any
     cost: Any
@@ -40,11 +45,18 @@ def best_threshold(
 
     A threshold lies midway between two neighbouring scores. It is infinity for flagging no one and
     minus infinity for flagging everyone. Among equal costs, the fewest rows are flagged.
-    `max_flagged` caps the flagged rows, each counted with its weight. `pos_label` names the
-    positive class where `costs` is a matrix.
 
-    >>> best_threshold([0, 1, 0, 1], [0.0, 0.5, 0.75, 1.0], Costs.binary(fn=400, fp=50))
-    BestThreshold(threshold=0.25, cost=50.0)
+    Args:
+        y_true: Each row's class.
+        y_score: Each row's score, higher where the positive class is likelier.
+        costs: One scenario or many, for two classes.
+        sample_weight: Each row's weight. By default, 1.
+        max_flagged: The most rows to flag, each counted with its weight.
+        pos_label: The positive class, where `costs` is a matrix.
+
+    Examples:
+        >>> best_threshold([0, 1, 0, 1], [0.0, 0.5, 0.75, 1.0], Costs.binary(fn=400, fp=50))
+        BestThreshold(threshold=0.25, cost=50.0)
     """
     read_costs(costs).require_known_order(y_true)
     if max_flagged is not None and not (isinstance(max_flagged, Real) and max_flagged >= 0):

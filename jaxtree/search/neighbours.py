@@ -28,8 +28,19 @@ from jaxtree.search.scoring import Scorer, Summed, default_scorer, read_scorers
 class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
     """A `KNeighborsClassifier` that picks its own k. Ties go to more neighbours.
 
-    `cv`, `scoring` and `selection` are as in `DecisionTreeClassifierCV`, and so are the fitted
-    attributes. Training scores take nine more searches a fold, so they are off by default.
+    Its fitted attributes are those of `DecisionTreeClassifierCV`.
+
+    Args:
+        n_neighbors: The values of k to try.
+        cv: By default, 10 shuffled, stratified folds that keep `groups` together. Otherwise as in
+            `GridSearchCV`.
+        scoring: As in `GridSearchCV`; of several, the first chooses. The default is minus the mean
+            cost given `costs`, and otherwise minus the Brier score.
+        costs: One scenario of `Costs`. The model then predicts the cheapest class.
+        weights: "uniform", or "distance" for votes that fall with the distance.
+        selection: "best", or "one_se" for the largest k within a standard error of the best.
+        return_train_score: Whether to score the training rows too, which takes nine more searches a
+            fold.
     """
 
     n_neighbors: Any = (1, 5, 11, 21)
@@ -42,7 +53,15 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
     return_train_score: bool = False
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """A k that is larger than some fold's training rows scores NaN, and is not chosen."""
+        """Score every k on every fold, and keep the best.
+
+        A k that is larger than some fold's training rows scores NaN, and is not chosen.
+
+        Args:
+            X: Numeric columns without gaps.
+            y: Each row's class.
+            groups: A group for each row. Folds then keep groups whole.
+        """
         grid = self._read_grid()
         whole = KNeighborsClassifier(1, weights=self.weights, costs=self.costs).fit(X, y)
         classes, labels = whole.classes_, whole.training_labels_
@@ -83,21 +102,50 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
+        """Distances and training row numbers, nearest first.
+
+        Args:
+            X: Rows with the columns of the fit. None stands for each training row, which is then no
+                neighbour of itself.
+            n_neighbors: How many to find. By default, the model's own number.
+            return_distance: Whether to return the distances as well as the row numbers.
+        """
         return self._best().kneighbors(X, n_neighbors, return_distance)
 
     def predict_proba(self, X: Any) -> Any:
+        """[rows, classes]: each class's share of the vote, in the order of `classes_`.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+        """
         return self._best().predict_proba(X)
 
     def predict(self, X: Any, **decision: Any) -> Any:
-        """Takes the keyword arguments that `DecisionTreeClassifier.predict` does."""
+        """Each row's likeliest class, or its cheapest under the model's costs.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+            **decision: `threshold`, `pos_label`, `costs` or `max_flagged`, as in
+                `KNeighborsClassifier.predict`.
+        """
         return self._best().predict(X, **decision)
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the cross-validation curve."""
+        """Draw the cross-validation curve.
+
+        Args:
+            ax: The Matplotlib axes to draw on, as in `plot_search`.
+        """
         return plots.plot_search(self, ax=ax)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By `scoring` if given, as in `GridSearchCV`; otherwise as the best model scores."""
+        """By `scoring` if given, as in `GridSearchCV`; otherwise as the best model scores.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+            y: Each row's true class or value.
+            sample_weight: Each row's weight. By default, 1.
+        """
         self._require_fitted()
         return score_as_searched(self, X, y, sample_weight)
 

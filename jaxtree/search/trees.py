@@ -12,6 +12,7 @@ from jaxtree.engine.progress import progress_bar
 from jaxtree.estimators.deciding import answers
 from jaxtree.estimators.fitted import FittedClassifier, FittedRegressor, FittedTree
 from jaxtree.estimators.intervals import Calibration, bounds, spreads_of
+from jaxtree.estimators.parameter_docs import CLASSIFIER, REGRESSOR, SEARCH, explained_by
 from jaxtree.estimators.parameters import (
     ClassifierParameters,
     RegressorParameters,
@@ -84,34 +85,38 @@ class TreeSearch(FittedTree, TreeParameters):
         return SearchResults(results, name, index, best).give_to(self)
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the cross-validation curve."""
+        """Draw the cross-validation curve.
+
+        Args:
+            ax: The Matplotlib axes to draw on, as in `plot_search`.
+        """
         return plots.plot_search(self, ax=ax)
 
     def prune(self, ccp_alpha: float) -> Any:
-        """The best tree, pruned further."""
+        """The best tree, pruned further.
+
+        Args:
+            ccp_alpha: The price of a leaf, which must be at least the fitted one.
+        """
         self._require_fitted()
         return self.best_estimator_.prune(ccp_alpha)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By `scoring` if that was given, as in `GridSearchCV`; otherwise as the tree scores."""
+        """By `scoring` if that was given, as in `GridSearchCV`; otherwise as the tree scores.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+            y: Each row's true class or value.
+            sample_weight: Each row's weight. By default, 1.
+        """
         self._require_fitted()
         return score_as_searched(self, X, y, sample_weight)
 
 
+@explained_by(CLASSIFIER, SEARCH)
 @dataclass(repr=False, eq=False)
 class DecisionTreeClassifierCV(TreeSearch, FittedClassifier, ClassifierParameters):
-    """A `DecisionTreeClassifier` that picks its own `ccp_alpha`, and takes its other parameters.
-
-    ccp_alphas: the grid. By default, up to 200 alphas along the full tree's pruning path. Above
-        20,000 rows they end where the held-out curve has clearly turned.
-    cv: by default, 10 shuffled, stratified folds that keep `groups` together. A number of folds
-        keeps them together too. Otherwise as in `GridSearchCV`.
-    scoring: as in `GridSearchCV`; of several, the first chooses. The default is minus the mean
-        cost given `costs`, accuracy under `prune_criterion="error"`, and otherwise minus the
-        Brier score.
-    selection: "best", or "one_se" for the smallest tree within a standard error of the best.
-    param_grid: other parameters to cross with the alphas, as in `GridSearchCV`.
-    shrinkage: a number, or "auto" to fit it for each alpha.
+    """A `DecisionTreeClassifier` that picks its own `ccp_alpha` by cross-validation.
 
     It has `GridSearchCV`'s fitted attributes, and predicts, plots and exports as its best tree.
     """
@@ -120,11 +125,12 @@ class DecisionTreeClassifierCV(TreeSearch, FittedClassifier, ClassifierParameter
     prune_criterion: str = "auto"
 
 
+@explained_by(REGRESSOR, SEARCH)
 @dataclass(repr=False, eq=False)
 class DecisionTreeRegressorCV(TreeSearch, FittedRegressor, RegressorParameters):
-    """A `DecisionTreeRegressor` that picks its own `ccp_alpha`, by squared error by default.
+    """A `DecisionTreeRegressor` that picks its own `ccp_alpha` by cross-validation.
 
-    `DecisionTreeClassifierCV` describes the parameters.
+    It has `GridSearchCV`'s fitted attributes, and predicts, plots and exports as its best tree.
     """
 
     @in_64_bits

@@ -13,11 +13,15 @@ FAULTS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeErro
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted tree, neighbours classifier or search to one file, replacing it atomically.
+    """Write a fitted model to one file, replacing it atomically.
 
     Every later release can load the file. A tree's file holds no training rows, and a neighbours
     classifier's holds them all. `mesh` is dropped. A `scoring` or `cv` that is code or lists rows
     must be set again before the loaded model can use it.
+
+    Args:
+        model: A fitted tree, forest, neighbours classifier or search.
+        path: The file to write.
     """
     data = Data()
     description = encode(take_apart(model), data)
@@ -30,6 +34,9 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     A file that is cut short, altered or from a newer release raises `ModelFileError`, which is a
     `ValueError`.
+
+    Args:
+        path: The file to read.
     """
     name = os.fspath(path)
     try:
