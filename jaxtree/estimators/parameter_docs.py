@@ -87,7 +87,10 @@ class explained_by:
 
     def __call__(self, estimator: Class) -> Class:
         prose, heading, examples = inspect.cleandoc(estimator.__doc__ or "").partition("Examples:")
-        listed = "".join(self.entries[name] for name in inspect.signature(estimator).parameters)
+        listed = "".join(
+            f"{self.entries[name]}    Default: `{parameter.default!r}`.\n"
+            for name, parameter in inspect.signature(estimator).parameters.items()
+        )
         arguments = textwrap.indent(listed, "    ")
         estimator.__doc__ = f"{prose.rstrip()}\n\nArgs:\n{arguments}\n{heading}{examples}".rstrip()
         return estimator
