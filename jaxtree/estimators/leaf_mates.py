@@ -7,6 +7,7 @@ from scipy import sparse
 
 from jaxtree.core.tree import Tree, splits_by_depth
 from jaxtree.estimators.deciding import answers
+from jaxtree.export.models import is_forest
 from jaxtree.inputs.memory import require_memory
 from jaxtree.inputs.targets import read_numeric_target
 from jaxtree.inputs.weights import read_weights
@@ -96,6 +97,10 @@ def _spans(tree: Tree, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _members(model: Any, X_train: Any, sample_weight: Any) -> _Members:
+    if is_forest(model):
+        raise TypeError(
+            "This takes one tree. For a forest's uncertainty, use its predict_interval."
+        )
     leaves = np.asarray(model.apply(X_train))
     weights = np.asarray(read_weights(1 if sample_weight is None else sample_weight, len(leaves)))
     rows = np.flatnonzero(weights)
