@@ -42,6 +42,7 @@ def build_parser() -> Parser:
     predict.add_argument("model", type=Path, metavar="MODEL", help="from --save or jaxtree.save")
     _add_table(predict)
     predict.add_argument("--output", type=Path, required=True, metavar="FILE.csv")
+    _add_decisions(predict)
     return parser
 
 
@@ -58,16 +59,26 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     add("--categorical", **columns, help="columns whose values are labels with no order")
     depth = partial(_whole_number, least=1)
     add("--max-depth", type=depth, metavar="N", help="the most splits from the root to a leaf")
+    add("--lookahead", type=depth, default=1, metavar="N", help="cuts tried; needs --max-depth")
+    add("--forest", action="store_true", help="also fit a random forest, which --save then saves")
 
     add = command.add_argument_group("choosing the tree by cost").add_argument
     add("--positive", metavar="LABEL", help="the class to be caught")
-    add("--cost-fn", type=_cost, metavar="COST", help="the cost of missing a positive row")
-    add("--cost-fp", type=_cost, metavar="COST", help="the cost of a false alarm")
+    cost: dict[str, Any] = {"type": _cost, "metavar": "COST_OR_COLUMN"}
+    add("--cost-fn", **cost, help="the cost of missing a positive row, or a column that holds it")
+    add("--cost-fp", **cost, help="the cost of a false alarm, or a column that holds it")
 
     group = command.add_argument_group("rows that are not independent")
     add = group.add_mutually_exclusive_group().add_argument
     add("--time", metavar="COLUMN", help="always test on later rows than were trained on")
     add("--group", metavar="COLUMN", help="keep rows that share this value on one side")
+
+
+def _add_decisions(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("deciding and explaining").add_argument
+    add("--explain", action="store_true", help="add a column 'rule', with each row's reason")
+    add("--max-flagged", type=_whole_number, metavar="N", help="flag only the N best rows")
+    add("--positive", metavar="LABEL", help="the class to flag, if the model's costs name none")
 
 
 def _add_outputs(command: argparse.ArgumentParser) -> None:
@@ -86,10 +97,14 @@ def _add_table(command: argparse.ArgumentParser) -> None:
     add("--date-format", metavar="FORM", help="such as '%%d/%%m/%%Y', where it is in doubt")
 
 
-def _cost(text: str) -> float:
-    with suppress(ValueError):
-        if math.isfinite(cost := float(text)):
-            return cost
+def _cost(text: str) -> float | str:
+    """Text that is no number names a column."""
+    try:
+        cost = float(text)
+    except ValueError:
+        return text
+    if math.isfinite(cost):
+        return cost
     raise argparse.ArgumentTypeError(f"{text!r} is not a plain, finite number such as 400 or 0.5")
 
 

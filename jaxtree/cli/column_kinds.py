@@ -90,6 +90,17 @@ class FileColumn:
         if numbers >= max(FEWEST_MISREAD_VALUES, 0.9 * values):
             self._checked(number, "numbers", f", or --categorical {self.name!r}")
 
+    def require_costs(self) -> None:
+        """A row without its cost could be neither decided nor priced."""
+        is_wrong = f"isfinite({self._number()}) IS NOT TRUE"
+        for row, value in self.file.select(["rowid + 1", self.value], is_wrong).limit(1).fetchall():
+            fault = "is empty" if value is None else f"holds {value!r}"
+            raise ValueError(
+                f"Column {self.name!r} gives each row's cost, so it needs a plain, finite number "
+                f"in each, but it {fault} in data row {row:,}. Correct or remove such rows "
+                f"({self.file.total(where=is_wrong):,} in all)."
+            )
+
     def _are_marks(self) -> bool:
         """Among single digits, 2- is a grade and (1) a label, rather than negative numbers."""
         is_long = self._first(matches(self.value, r".*\d.*\d.*"))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from jaxtree.cli import holdout, summary
 from jaxtree.cli.destinations import check_destinations
 from jaxtree.cli.messages import say
-from jaxtree.cli.outcome import solve
+from jaxtree.cli.outcome import Recipe, solve
 from jaxtree.cli.report import write_report
 from jaxtree.cli.target import Target, check_target_flags
 from jaxtree.cli.task import Task, read_task
@@ -21,9 +21,15 @@ MOST_ENDS_PRINTED = 24
 
 def run_fit(arguments: Namespace) -> None:
     check_target_flags(arguments)
+    if arguments.lookahead > 1 and arguments.max_depth is None:
+        raise ValueError(
+            "--lookahead needs --max-depth, since it finishes each cut that it tries to that "
+            "depth. Try --max-depth 4."
+        )
     outputs = {"--save": arguments.save, "--report": arguments.report}
     check_destinations(outputs, {"the table": arguments.table})
-    _run(read_task(arguments), arguments, arguments.max_depth)
+    recipe = Recipe(arguments.max_depth, arguments.lookahead, arguments.forest)
+    _run(read_task(arguments), arguments, recipe)
 
 
 def run_demo(arguments: Namespace) -> None:
@@ -42,20 +48,23 @@ def run_demo(arguments: Namespace) -> None:
         "The positive class is 'malignant', and the costs are made up for this demo.",
     ]
     held = holdout.at_random(features.num_rows, target.codes)
-    _run(Task("the breast-cancer table", features, target, held, notes), arguments, None)
+    _run(Task("the breast-cancer table", features, target, held, notes), arguments, Recipe())
 
 
-def _run(task: Task, arguments: Namespace, max_depth: int | None) -> None:
+def _run(task: Task, arguments: Namespace, recipe: Recipe) -> None:
     say("\n".join(summary.setting(task)))
-    outcome = solve(task, max_depth)
+    outcome = solve(task, recipe)
     say(f"\n{summary.choice(outcome)}\n\n{summary.rules(outcome, MOST_ENDS_PRINTED)}")
-    for table in summary.confusion(outcome), summary.comparison(outcome):
-        if table is not None:
-            say(f"\n{table.to_string()}")
+    if (confusion := summary.confusion(outcome)) is not None:
+        say(f"\n{confusion.to_string()}")
+    if outcome.forest:
+        say(f"\n{summary.forest_size(outcome.forest)}")
+    say(f"\n{summary.comparison(outcome).to_string()}")
     say(f"\n{summary.verdict(outcome)}")
     if arguments.save:
-        save(outcome.search, arguments.save)
-        say(f"Saved the model to {arguments.save}")
+        save(outcome.forest or outcome.search, arguments.save)
+        saved = "forest, not the tree," if outcome.forest else "model"
+        say(f"Saved the {saved} to {arguments.save}")
     if arguments.report:
         write_report(outcome, arguments.report)
         say(f"Wrote the report to {arguments.report}")

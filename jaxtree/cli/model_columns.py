@@ -1,7 +1,7 @@
 """A file's columns, read as the types that a model was fitted on."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -25,13 +25,15 @@ LEVEL_READINGS: dict[type, Reading] = {
 
 
 def read_for_model(
-    schema: Schema, file: TableFile, piece_rows: int
+    schema: Schema, file: TableFile, piece_rows: int, cost_columns: Collection[str] = ()
 ) -> Iterator[tuple[pd.DataFrame, list[pa.ChunkedArray]]]:
     """Pieces of the model's columns, each with all of the file's columns as their own text."""
     names = _names_in_file(schema, list(file.columns))
     typed = []
     for own, name in zip(schema.features, names, strict=True):
         cells = FileColumn(file, name)
+        if own.name in cost_columns and own.kind != "boolean":
+            cells.require_costs()
         typed.append(cells.value if own.kind == "duration" else cells.read_as(_reading(own)))
     text = [f"{column}::VARCHAR" for column in file.columns.values()]
     for batch in file.select(["rowid + 1", *typed, *text]).to_arrow_reader(piece_rows):

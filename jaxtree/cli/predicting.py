@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,12 +12,14 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from jaxtree.cli.arguments import read_options
+from jaxtree.cli.decisions import Cap, choose, find_cap, flagged_class, score
 from jaxtree.cli.destinations import check_destinations
 from jaxtree.cli.messages import count, say
 from jaxtree.cli.model_columns import read_for_model
 from jaxtree.cli.table_file import PARQUET_SUFFIXES, open_table
 from jaxtree.cli.totals import without_totals
-from jaxtree.estimators.deciding import decide
+from jaxtree.export.models import is_forest
+from jaxtree.export.row_costs import named_columns
 from jaxtree.inputs.schema import Feature
 from jaxtree.storage import load
 from jaxtree.storage.atomic import write_atomically
@@ -34,41 +37,73 @@ def run_predict(arguments: Namespace) -> None:
         raise ValueError(f"--output is written as plain CSV, so it cannot end in {output.suffix}.")
     model = load(arguments.model)
     model = getattr(model, "best_estimator_", model)
+    _check_flags(model, arguments)
+    most, cap = arguments.max_flagged, None
+    positive = None if most is None else flagged_class(model, arguments.positive)
 
     watched = [feature for feature in model.schema_.features if feature.levels]
     row_count, unknown = 0, Counter[str]()
     with open_table(arguments.table, options, model.schema_.names) as file:
-        file, added = without_totals(file), _added_names(model)
+        file, added = without_totals(file), _added_names(model) + ["rule"] * arguments.explain
         if taken := [name for name in added if name in file.columns]:
             raise ValueError(f"The table already has a column {taken[0]!r}. Rename or remove it.")
         header = _as_text(pa.array([*file.columns, *added])).to_pylist()
-        pieces = read_for_model(model.schema_, file, max(1, PIECE_CELLS // len(header)))
+        piece_rows = max(1, PIECE_CELLS // len(header))
+        pieces = partial(read_for_model, model.schema_, file, piece_rows, named_columns(model))
         with write_atomically(output) as out, warnings.catch_warnings():
             # The library would warn once a piece. The note below counts the whole table.
             warnings.filterwarnings("ignore", "Column .* holds levels that the model does not know")
-            for features, text in pieces:
-                piece = pa.table([*map(_as_text, text), *_predictions(model, features)], header)
+            if most is not None:
+                cap = find_cap(model, (features for features, _ in pieces()), positive, most)
+            for features, text in pieces():
+                found = _predictions(model, features, row_count, cap)
+                if arguments.explain:
+                    found.append(_rules(model, features))
+                piece = pa.table([*map(_as_text, text), *found], header)
                 csv.write_csv(piece, out, csv.WriteOptions(include_header=row_count == 0))
                 row_count += piece.num_rows
                 unknown.update(
                     {own.name: _count_unknown(own, features[own.name]) for own in watched}
                 )
     say("\n".join([*file.notes, f"Wrote {count(row_count, 'row')} with predictions to {output}"]))
+    if cap is not None:
+        say(f"Flagged {count(len(cap.kept_rows), 'row')}, where --max-flagged allows {most:,}.")
     for name, number in (+unknown).items():
         say(f"Note: {name!r} has a level that the model does not know in {count(number, 'row')}.")
+
+
+def _check_flags(model: Any, arguments: Namespace) -> None:
+    if arguments.explain and is_forest(model):
+        raise ValueError(
+            "--explain needs one tree, but the model is a forest, which has no single rule for a "
+            "row. Fit and --save without --forest, or use jaxtree.shap_values in Python."
+        )
+    if arguments.explain and not hasattr(model, "tree_"):
+        raise ValueError(f"--explain needs a tree, but the model is a {type(model).__name__}.")
+    if arguments.max_flagged is not None and not hasattr(model, "classes_"):
+        raise ValueError("--max-flagged is for classes, but the model predicts numbers.")
+    if arguments.positive is not None and arguments.max_flagged is None:
+        raise ValueError("--positive only says which class --max-flagged is for. Pass both.")
 
 
 def _added_names(model: Any) -> list[str]:
     return ["prediction", *(f"probability_{label}" for label in getattr(model, "classes_", ()))]
 
 
-def _predictions(model: Any, features: pd.DataFrame) -> list[pa.Array]:
+def _predictions(
+    model: Any, features: pd.DataFrame, first_row: int, cap: Cap | None
+) -> list[pa.Array]:
     if not hasattr(model, "classes_"):
         return [pa.array(model.predict(features))]
-    probabilities = model.predict_proba(features)
+    scored = score(model, features, first_row)
     is_number = model.classes_.dtype.kind in "iuf"
     labels = pa.array(model.classes_) if is_number else _as_text(pa.array(map(str, model.classes_)))
-    return [labels.take(decide(model, probabilities)), *map(pa.array, probabilities.T)]
+    return [labels.take(choose(model, scored, cap)), *map(pa.array, scored.probabilities.T)]
+
+
+def _rules(model: Any, features: pd.DataFrame) -> pa.Array:
+    rules = model.explain(features)["rule"].array
+    return _as_text(pa.array(rules.categories.tolist())).take(rules.codes)
 
 
 def _as_text(cells: Any) -> Any:

@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,9 +16,11 @@ from jaxtree import plots
 from jaxtree.cli import summary
 from jaxtree.cli.messages import count
 from jaxtree.cli.outcome import Outcome
+from jaxtree.estimators.forests import Forest
 from jaxtree.export.models import read_tree
 from jaxtree.export.shapes import deepest_level_within
 from jaxtree.inputs.cost_columns import costs_in
+from jaxtree.inputs.costs import Costs
 from jaxtree.plots import markup
 from jaxtree.plots.canvas import BLUE, GREY, finish_chart
 from jaxtree.plots.rules import rules_html
@@ -77,6 +80,7 @@ def write_report(outcome: Outcome, path: Path) -> None:
         "<h2>How it was chosen</h2>",
         f"<p>{escape(summary.choice(outcome))}</p>",
         _side_by_side(_choice_plots(outcome)),
+        *(_forest(outcome.forest) if outcome.forest else []),
         "<h2>On the held-out rows</h2>",
         _side_by_side(_held_out_plots(outcome)),
         "<h2>The data</h2>",
@@ -133,44 +137,73 @@ def _choice_plots(outcome: Outcome) -> list[str]:
     ]
 
 
-def _held_out_plots(outcome: Outcome) -> list[str]:
-    target, actual, predicted = outcome.task.target, outcome.actual, outcome.predicted
-    if target.classes is None:
-        caption = "Each leaf is a column of points. Those on the line are predicted exactly."
-        return [_figure(caption, lambda ax: _plot_fit(actual, predicted, ax))]
-    class_count = len(target.classes)
-    costs = None if target.costs is None else costs_in(target.costs, outcome.features)
-    figures = [
-        _figure(
-            f"{'Costs' if costs else 'Rows'} by the actual and the predicted class.",
-            lambda ax: plots.plot_confusion_matrix(
-                actual,
-                predicted,
-                costs=costs,
-                labels=target.classes,
-                include_values=class_count <= summary.MOST_CLASSES_SHOWN,
-                ax=ax,
-            ),
-        )
+def _forest(forest: Forest) -> list[str]:
+    caption = "Each column's share of the fall in impurity, in the forest."
+    return [
+        "<h2>The forest</h2>",
+        f"<p>{escape(summary.forest_size(forest))}</p>",
+        _side_by_side([_figure(caption, lambda ax: plots.plot_importances(forest, ax=ax))]),
     ]
-    if class_count > 2:
+
+
+def _held_out_plots(outcome: Outcome) -> list[str]:
+    target, actual = outcome.task.target, outcome.actual
+    if target.classes is None:
+        captions = {
+            "tree": "Each leaf is a column of points. Those on the line are predicted exactly.",
+            "forest": "The same rows, as the forest predicts them.",
+        }
+        return [
+            _figure(captions[name], partial(_plot_fit, actual, predicted))
+            for name, predicted in outcome.predicted.items()
+        ]
+    costs = None if target.costs is None else costs_in(target.costs, outcome.features)
+
+    def draw_errors(name: str, ax: "Axes") -> None:
+        plots.plot_confusion_matrix(
+            actual,
+            outcome.predicted[name],
+            costs=costs,
+            labels=target.classes,
+            include_values=class_count <= summary.MOST_CLASSES_SHOWN,
+            ax=ax,
+        )
+
+    class_count, cells = len(target.classes), "costs" if costs else "rows"
+    figures = [
+        _figure(f"The {name}'s {cells} by actual and predicted class.", partial(draw_errors, name))
+        for name in outcome.predicted
+    ]
+    return figures if class_count > 2 else figures + _probability_plots(outcome, costs)
+
+
+def _probability_plots(outcome: Outcome, costs: Costs | None) -> list[str]:
+    actual, positive = outcome.actual, outcome.task.target.positive
+    place = outcome.search.classes_.tolist().index(positive)
+    scores = {
+        name.capitalize(): model.predict_proba(outcome.features)[:, place]
+        for name, model in outcome.models.items()
+    }
+
+    def draw_reliability(ax: "Axes") -> None:
+        for name, own in scores.items():
+            plots.plot_reliability(actual, own, pos_label=positive, label=name, ax=ax)
+
+    figures = [_figure(f"Whether the probabilities of {positive!r} come true.", draw_reliability)]
+    if costs is None:
         return figures
-    place = outcome.search.classes_.tolist().index(target.positive)
-    scores = outcome.search.predict_proba(outcome.features)[:, place]
-    figures.append(
-        _figure(
-            f"Whether the tree's probabilities of {target.positive!r} come true.",
-            lambda ax: plots.plot_reliability(
-                actual, scores, pos_label=target.positive, label="Tree", ax=ax
-            ),
-        )
+
+    def draw_cut_offs(ax: "Axes") -> None:
+        for name, own in scores.items():
+            plots.plot_cost_curve(actual, own, costs, label=name if outcome.forest else None, ax=ax)
+
+    what = (
+        "one cut-off for all rows, in place of each row's own,"
+        if costs.is_per_row
+        else "other cut-offs"
     )
-    if costs is not None:
-        caption = "What other cut-offs would have cost. The cheapest is known only in hindsight."
-        figures.append(
-            _figure(caption, lambda ax: plots.plot_cost_curve(actual, scores, costs, ax=ax))
-        )
-    return figures
+    caption = f"What {what} would have cost. The cheapest is known only in hindsight."
+    return [*figures, _figure(caption, draw_cut_offs)]
 
 
 def _plot_fit(actual: np.ndarray, predicted: np.ndarray, ax: "Axes") -> None:

@@ -8,6 +8,7 @@ from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.outcome import Outcome
 from jaxtree.cli.target import Target
 from jaxtree.cli.task import Task
+from jaxtree.estimators.forests import Forest
 from jaxtree.export.models import read_tree
 from jaxtree.export.shapes import deepest_level_within
 from jaxtree.inputs.levels import is_identifier
@@ -68,6 +69,16 @@ def choice(outcome: Outcome) -> str:
         f"{count(len(outcome.task.holdout.train), 'row')} is at ccp_alpha="
         f"{search.ccp_alpha_:.4g}: a tree of {count(search.get_n_leaves(), 'leaf', 'leaves')} and "
         f"depth {search.get_depth()}."
+        + f" Each split is the best of {search.lookahead} cuts, by the subtree that it leads to."
+        * (search.lookahead > 1)
+    )
+
+
+def forest_size(forest: Forest) -> str:
+    leaves = count(sum(tree.get_n_leaves() for tree in forest), "leaf", "leaves")
+    return (
+        f"The forest has {count(len(forest), 'tree')} with {leaves} in all, grown on the same "
+        "training rows as the tree. It has no list of rules."
     )
 
 
@@ -82,7 +93,7 @@ def confusion(outcome: Outcome) -> pd.DataFrame | None:
     classes = outcome.task.target.classes
     if classes is None or len(classes) > MOST_CLASSES_SHOWN:
         return None
-    counts = metrics.confusion_matrix(outcome.actual, outcome.predicted, labels=classes)
+    counts = metrics.confusion_matrix(outcome.actual, outcome.predicted["tree"], labels=classes)
     rows, columns = ([f"{side} {label}" for label in classes] for side in ("actual", "predicted"))
     return pd.DataFrame(counts, rows, columns).map("{:,}".format)
 
@@ -93,8 +104,8 @@ def comparison(outcome: Outcome) -> pd.DataFrame:
     if "rmse" in table:
         shown = table[["rmse", "mae"]].map(amount).rename(columns=str.upper)
         return shown.assign(R2=table["r2"].map("{:z.3f}".format)) if "r2" in table else shown
-    if len(table) > MOST_CLASSES_SHOWN + 1:
-        table = table[(table.index == "tree") | table["majority"]]
+    if len(table) > MOST_CLASSES_SHOWN + len(outcome.predicted):
+        table = table[table.index.isin(list(outcome.predicted)) | table["majority"]]
     shown = table[list(RATES)].map("{:.3f}".format).rename(columns=RATES)
     if "error_cost" in table:
         low, high = (table[f"error_cost_{end}"].map(amount) for end in ("low", "high"))
@@ -105,18 +116,23 @@ def comparison(outcome: Outcome) -> pd.DataFrame:
 
 
 def verdict(outcome: Outcome) -> str:
-    """The tree beside the best constant rule, on the measure that matters most."""
+    """The tree beside the best constant rule, and any forest beside it, on the main measure."""
     table = outcome.comparison
     column = next(name for name in ("error_cost", "rmse", "accuracy") if name in table)
     losses = -table[column] if column == "accuracy" else table[column]
-    rival = losses.iloc[1:].idxmin()
+    rival = losses.drop(list(outcome.predicted)).idxmin()
     show = "{:.1%}".format if column == "accuracy" else amount
     measure = {"error_cost": "a cost", "rmse": "an RMSE", "accuracy": "an accuracy"}[column]
-    result = "beats" if losses["tree"] < losses[rival] else "does not beat"
-    return (
-        f"On the held-out rows, the tree {result} '{rival}', with {measure} of "
-        f"{show(table[column]['tree'])} against {show(table[column][rival])}."
-    )
+
+    def contest(name: str, other: str, title: str) -> str:
+        result = "beats" if losses[name] < losses[other] else "does not beat"
+        return (
+            f"{name} {result} {title}, with {measure} of {show(table[column][name])} against "
+            f"{show(table[column][other])}."
+        )
+
+    sentence = "On the held-out rows, the " + contest("tree", rival, f"'{rival}'")
+    return f"{sentence} The {contest('forest', 'tree', 'the tree')}" if outcome.forest else sentence
 
 
 def amount(value: float) -> str:

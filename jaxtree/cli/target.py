@@ -35,6 +35,12 @@ def check_target_flags(arguments: Namespace) -> None:
         raise ValueError(f"{flag} is for classes, so it cannot go with --task regression.")
 
 
+def cost_columns(arguments: Namespace) -> dict[str, str]:
+    """The column that each cost flag names, for those that do."""
+    given = {"--cost-fn": arguments.cost_fn, "--cost-fp": arguments.cost_fp}
+    return {flag: cost for flag, cost in given.items() if isinstance(cost, str)}
+
+
 def read_target(column: pa.ChunkedArray, arguments: Namespace) -> tuple[Target, list[str]]:
     """The target, and sentences that say how it was understood."""
     name, kind = arguments.target, kind_of(column.type)
@@ -63,7 +69,8 @@ def read_target(column: pa.ChunkedArray, arguments: Namespace) -> tuple[Target, 
     positive, notes = _positive(arguments, classes, codes)
     costs = None
     if arguments.cost_fn is not None:
-        costs = Costs.binary(fn=arguments.cost_fn, fp=arguments.cost_fp, pos_label=positive)
+        build = Costs.per_row if cost_columns(arguments) else Costs.binary
+        costs = build(fn=arguments.cost_fn, fp=arguments.cost_fp, pos_label=positive)
     said = f"Classification of {name!r} into {len(classes):,} classes{reason}."
     return Target(name, classes[codes], classes, codes, positive, costs), [said, *notes]
 
@@ -105,7 +112,7 @@ def _positive(
             f"--cost-fn and --cost-fp are for two classes, but the target has {show_names(labels)}."
         )
     if arguments.positive is not None:
-        label = _find_label(arguments.positive.strip(), labels)
+        label = find_label(arguments.positive, labels)
     elif len(labels) > 2:
         return None, ["Precision, recall and F1 are means over the classes."]
     elif has_usual_positive(classes):
@@ -121,7 +128,8 @@ def _positive(
     return label, [f"The positive class is {label!r}."]
 
 
-def _find_label(text: str, labels: list[Any]) -> Any:
+def find_label(text: str, labels: list[Any]) -> Any:
+    text = text.strip()
     wanted: Any = text
     if not isinstance(labels[0], str):
         wanted = {"true": True, "false": False}.get(text.lower(), text)

@@ -15,7 +15,7 @@ from jaxtree.cli.column_kinds import FileColumn, Reading, guess_columns, kind_of
 from jaxtree.cli.header import SKIP_ADVICE, match_name
 from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.table_file import TableFile, open_table
-from jaxtree.cli.target import Target, read_target
+from jaxtree.cli.target import Target, cost_columns, read_target
 from jaxtree.cli.totals import without_totals
 
 # Row labels that pandas or R saved. In a sorted table they give the target away.
@@ -38,7 +38,8 @@ def read_task(arguments: Namespace) -> Task:
         names = list(file.columns)
         arguments = _as_the_file_spells(arguments, names)
         flags = _flags_by_column(arguments)
-        indexes = [name for name in names if re.fullmatch(SAVED_INDEX, name) and name not in flags]
+        named = {*flags, *cost_columns(arguments).values()}
+        indexes = [name for name in names if re.fullmatch(SAVED_INDEX, name) and name not in named]
         used = [name for name in names if flags.get(name) != "--drop" and name not in indexes]
         features = [name for name in used if flags.get(name) in (None, "--categorical")]
         if not features:
@@ -68,8 +69,9 @@ def _as_the_file_spells(arguments: Namespace, names: list[str]) -> Namespace:
         folded = {other.casefold(): other for other in names}
         close = difflib.get_close_matches(name.casefold(), folded, 1, 0.75)
         advice = f"Did you mean {folded[close[0]]!r}?" if close else SKIP_ADVICE
+        fault = "neither a plain number, such as 400, nor" if flag.startswith("cost") else "not"
         raise ValueError(
-            f"--{flag} {name!r} is not among the columns {show_names(names)}. {advice}"
+            f"--{flag} {name!r} is {fault} among the columns {show_names(names)}. {advice}"
         )
 
     given = dict(vars(arguments))
@@ -77,6 +79,9 @@ def _as_the_file_spells(arguments: Namespace, names: list[str]) -> Namespace:
         given[flag] = None if given[flag] is None else find(flag, given[flag])
     for flag in "drop", "categorical":
         given[flag] = [find(flag, name) for name in given[flag]]
+    for flag in "cost_fn", "cost_fp":
+        if isinstance(given[flag], str):
+            given[flag] = find(flag.replace("_", "-"), given[flag])
     return Namespace(**given)
 
 
@@ -92,6 +97,12 @@ def _flags_by_column(arguments: Namespace) -> dict[str, str]:
         first = flag if name is None else flags.setdefault(name, flag)
         if first != flag and (first == "--target" or flag != "--drop"):
             raise ValueError(f"Column {name!r} is given to both {first} and {flag}. Choose one.")
+    for flag, name in cost_columns(arguments).items():
+        if name in flags:
+            raise ValueError(
+                f"Column {name!r} is given to both {flags[name]} and {flag}, but the model reads "
+                "its costs from a column of numbers that it predicts from. Choose one."
+            )
     return flags
 
 
@@ -109,6 +120,10 @@ def _read(
     given: dict[str, Reading] = {arguments.group: "text"} if arguments.group else {}
     if arguments.task == "regression":
         given[target.name] = "number"
+    for name in cost_columns(arguments).values():
+        (costs := FileColumn(file, name)).require_costs()
+        if costs.kind == "text":
+            given[name] = "integer"
     guessed = [name for name in names if name not in given]
     sql = guess_columns(file, guessed, levels=arguments.categorical)
     sql |= {name: FileColumn(file, name).read_as(reading) for name, reading in given.items()}

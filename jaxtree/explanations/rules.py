@@ -16,6 +16,7 @@ from jaxtree.explanations.paths import trace_paths
 from jaxtree.explanations.wording import finely_cut_columns, word_condition
 from jaxtree.export.frame import probability_columns
 from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.row_costs import named_columns, read_cost_cells, word_decision
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.schema import Schema
 from jaxtree.inputs.tables import Piece
@@ -79,7 +80,14 @@ def rules(model: Any) -> pd.DataFrame:
         "prediction": named.model.node_predictions()[leaves],
         **probability_columns(named, leaves),
     }
-    if (costs := getattr(named.model, "cost_matrix_", None)) is not None:
+    if (cells := read_cost_cells(named)) is not None:
+        names = named.class_names()
+        decisions = [word_decision(cells, shares, names) for shares in tree.value[leaves]]
+        columns = {"rule": columns["rule"], "decision": decisions} | columns
+    elif (
+        not named_columns(named.model)
+        and (costs := getattr(named.model, "cost_matrix_", None)) is not None
+    ):
         columns["mean_cost"] = _mean_costs(tree, leaves, costs)
     return pd.DataFrame(columns, pd.Index(leaves, name="leaf"))
 

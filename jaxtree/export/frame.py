@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.row_costs import AVERAGE_COSTS_NOTE, named_columns
 from jaxtree.export.splits import describe_split, goes_against_gaps
 
 
@@ -15,6 +16,9 @@ def to_frame(model: Any) -> pd.DataFrame:
     `condition` is what leads from the parent into the node. `feature`, `threshold`, `levels` and
     `missing_go_to_left` describe the node's own split, where `levels` holds those that go the
     other way from gaps and new levels. Times count in microseconds in `threshold`.
+
+    Where the costs name a column, `prediction` is for the average costs, as `attrs["note"]` says.
+    `rules()` tells how each row's own costs decide.
 
     Args:
         model: A fitted tree or tree search, or a pipeline that ends in one.
@@ -50,7 +54,10 @@ def to_frame(model: Any) -> pd.DataFrame:
         "prediction": named.model.node_predictions(),
     }
     columns |= probability_columns(named, np.arange(count))
-    return pd.DataFrame(columns, pd.RangeIndex(count, name="node"), copy=True)
+    frame = pd.DataFrame(columns, pd.RangeIndex(count, name="node"), copy=True)
+    if named_columns(named.model):
+        frame.attrs["note"] = AVERAGE_COSTS_NOTE
+    return frame
 
 
 def probability_columns(named: NamedTree, nodes: np.ndarray) -> dict[str, np.ndarray]:

@@ -9,7 +9,9 @@ from typing import Any, Literal, TextIO
 import numpy as np
 import pandas as pd
 
+from jaxtree.export.facts import classes_fact, impurity_fact, samples_fact
 from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.row_costs import AVERAGE_COSTS_NOTE, named_columns
 from jaxtree.export.splits import MOST_LISTED_LEVELS, describe_split, one_line
 from jaxtree.inputs.parameters import NONE, check_parameter, integer, one_of
 
@@ -37,7 +39,8 @@ def export_graphviz(
 ) -> str | None:
     """The tree as a graph for Graphviz's `dot`, with scikit-learn's arguments.
 
-    Rows that meet a box's condition follow its first edge.
+    Rows that meet a box's condition follow its first edge. Where the costs name a column, classes
+    and colours are for the average costs, and a caption says so.
 
     Args:
         decision_tree: A fitted tree or tree search, or a pipeline that ends in one.
@@ -80,7 +83,7 @@ def export_graphviz(
         lines = [f"{'node ' * is_labelled}#{node}"] * node_ids
         if tree.children_left[node] >= 0:
             lines.append(_question(named, node, precision, special_characters))
-        facts = _facts(named, node, impurity, proportion, precision)
+        facts = _figures(named, node, impurity, proportion, precision)
         if decisions is not None:
             facts["class"] = one_line(decisions[node])
         lines += [f"{name} = {fact}" if is_labelled else fact for name, fact in facts.items()]
@@ -90,6 +93,8 @@ def export_graphviz(
     font = f"fontname={_quoted([one_line(fontname)])}"
     statements = [f'node [shape=box, style="{style}", color="black", {font}]', f"edge [{font}]"]
     statements += ["graph [ordering=out]"] + ["rankdir=LR"] * rotate
+    if named_columns(named.model) and (decisions is not None or filled):
+        statements.append(f"graph [label={_quoted([AVERAGE_COSTS_NOTE])}, {font}]")
     for node in nodes.tolist():
         is_cut_off = tree.depth[node] > last_depth
         text, colour = ('"(...)"', CUT_OFF_COLOUR) if is_cut_off else (box(node), colours[node])
@@ -119,24 +124,20 @@ def _question(named: NamedTree, node: int, precision: int, special_characters: b
     return wording.with_gaps()[0]
 
 
-def _facts(
+def _figures(
     named: NamedTree, node: int, impurity: bool, proportion: bool, precision: int
 ) -> dict[str, str]:
     def show(value: float) -> str:
         return repr(round(float(value), precision))
 
-    tree, facts = named.tree, {}
-    if impurity:
-        criterion = named.model.get_params(deep=False)["criterion"]
-        facts["gini" if criterion == "chi2" else criterion] = show(tree.impurity[node])
-    count = tree.n_node_samples[node]
-    facts["samples"] = f"{count / tree.n_node_samples[0]:.1%}" if proportion else str(count)
+    facts = dict([impurity_fact(named, node, precision)] if impurity else [])
+    facts["samples"] = samples_fact(named, node, proportion=proportion)
     if named.classes is None:
-        facts["value"] = show(tree.value[node, 0])
+        facts["value"] = show(named.tree.value[node, 0])
     else:
-        weights = tree.observed_value[node] * tree.weighted_n_node_samples[node]
-        shown = map(show, tree.value[node] if proportion else weights)
-        facts["value"] = f"[{', '.join(text.removesuffix('.0') for text in shown)}]"
+        facts["value"] = classes_fact(
+            named, node, lambda amount: show(amount).removesuffix(".0"), proportion=proportion
+        )
     return facts
 
 

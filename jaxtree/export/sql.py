@@ -1,7 +1,7 @@
 """A tree as one SQL expression."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +9,9 @@ import pandas as pd
 
 from jaxtree.core.tree import Tree, keep_splits
 from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.row_costs import read_cost_cells
 from jaxtree.export.shapes import fold_upwards
+from jaxtree.export.sql_costs import cheapest_class, null_without_costs
 from jaxtree.export.sql_terms import literal, quote_name, split_test
 from jaxtree.inputs.labels import positive_index
 from jaxtree.inputs.parameters import check_parameter, one_of
@@ -30,7 +32,8 @@ def export_sql(
 ) -> str:
     """An expression for `SELECT <expression> FROM ...` that gives what `predict` does.
 
-    A split whose leaves all give the same answer is left out.
+    A split whose leaves all give the same answer is left out. Where the costs name a column, each
+    leaf weighs the row's own costs, and a row that lacks one gives NULL.
 
     Args:
         model: A fitted tree or tree search.
@@ -44,8 +47,30 @@ def export_sql(
     named = read_tree(model, feature_names, must_predict=True)
     check_parameter("output", output, [one_of("prediction", "probability", "leaf")])
     check_parameter("dialect", dialect, [one_of("duckdb", "sqlite")])
-    tree, results = _merge_equal_leaves(named.tree, _results(named, output, pos_label))
-    features, columns = named.model.schema_.features, _columns(tree, named.feature_names, table)
+    results, schema = _results(named, output, pos_label), named.model.schema_
+    if output != "prediction" or (cells := read_cost_cells(named)) is None:
+        return _nested_cases(named, results, literal, table, dialect)
+    places = {name: schema.names.index(name) for name in cells.by_column}
+    quoted = _columns(places.values(), named.feature_names, table)
+    columns = {name: quoted[place] for name, place in places.items()}
+    classes, is_leaf = np.asarray(named.classes), named.tree.is_leaf
+    results = np.full(len(results), "", object)
+    results[is_leaf] = [
+        cheapest_class(cells, shares, classes, columns) for shares in named.tree.value[is_leaf]
+    ]
+    return null_without_costs(_nested_cases(named, results, str, table, dialect), columns)
+
+
+def _nested_cases(
+    named: NamedTree,
+    results: np.ndarray,
+    as_sql: Callable[[object], str],
+    table: str | None,
+    dialect: str,
+) -> str:
+    tree, results = _merge_equal_leaves(named.tree, results)
+    used = np.unique(tree.feature[tree.is_split]).tolist()
+    features, columns = named.model.schema_.features, _columns(used, named.feature_names, table)
     # A CASE runs down one path, and nests another for each branch off it. Running down the child
     # that needs more nesting keeps that to the Strahler number, at most log2 of the leaves.
     nesting = fold_upwards(tree, 0, lambda left, right: np.maximum(left, right) + (left == right))
@@ -63,11 +88,11 @@ def export_sql(
             else:
                 yield f"{indent}WHEN {' AND '.join(conditions)} THEN {expression(branch, indent)}"
         lead = f"WHEN {' AND '.join(shared)} THEN" if shared else "ELSE"
-        yield f"{indent}{lead} {literal(results[node])}"
+        yield f"{indent}{lead} {as_sql(results[node])}"
 
     def expression(node: int, indent: str) -> str:
         if tree.children_left[node] < 0:
-            return literal(results[node])
+            return as_sql(results[node])
         return "\n".join(["CASE", *branches(node, (), indent + "  "), f"{indent}END"])
 
     return expression(0, "")
@@ -94,9 +119,8 @@ def _merge_equal_leaves(tree: Tree, results: np.ndarray) -> tuple[Tree, np.ndarr
     return keep_splits(tree, codes == MIXED), distinct[codes]
 
 
-def _columns(tree: Tree, names: list[str], table: str | None) -> dict[int, str]:
+def _columns(used: Collection[int], names: list[str], table: str | None) -> dict[int, str]:
     prefix = "" if table is None else f"{quote_name(table)}."
-    used = np.unique(tree.feature[tree.is_split]).tolist()
     counts = Counter(name.encode().lower() for name in names)
     for index in used:
         if counts[names[index].encode().lower()] > 1:

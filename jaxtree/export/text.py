@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.row_costs import AVERAGE_COSTS_NOTE, named_columns
 from jaxtree.export.shapes import levels_below
 from jaxtree.export.splits import MOST_LISTED_LEVELS, describe_split, one_line
 from jaxtree.inputs.parameters import check_parameter, integer
@@ -23,7 +24,8 @@ def export_text(
 ) -> str:
     """The tree's splits as indented text, in scikit-learn's layout.
 
-    Where a training column had gaps, the side that takes them ends in "or missing".
+    Where a training column had gaps, the side that takes them ends in "or missing". Where the
+    costs name a column, the labels are for the average costs, and a first line says so.
 
     Args:
         decision_tree: A fitted tree or tree search, or a pipeline that ends in one.
@@ -48,7 +50,7 @@ def export_text(
     texts = _leaf_texts(named, leaves, class_names, number_format, show_weights)
     leaf_text, heights = dict(zip(leaves.tolist(), texts, strict=True)), levels_below(tree)
 
-    lines = []
+    lines = [f"{AVERAGE_COSTS_NOTE}\n"] if named_columns(named.model) else []
     pending: list[int | str] = [0]
     while pending:
         node = pending.pop()

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from jaxtree.export.models import read_tree
+from jaxtree.export.models import is_forest, read_model
 from jaxtree.export.shapes import deepest_level_within
 from jaxtree.plots import markup
 from jaxtree.plots.canvas import shorten, show_count, show_number, show_share
@@ -28,7 +28,7 @@ def model_html(model: BaseEstimator) -> str:
     """Describe a model as its notebook display does.
 
     Args:
-        model: A fitted tree, neighbour classifier or search.
+        model: A fitted tree, forest, neighbour classifier or search.
 
     Returns:
         A fragment of HTML.
@@ -38,16 +38,18 @@ def model_html(model: BaseEstimator) -> str:
     facts, sections = [show_count(len(model.schema_.features), "column")], []
     if hasattr(model, "classes_"):
         facts.append(show_count(len(model.classes_), "class", "classes"))
-    if hasattr(model, "tree_"):
-        named = read_tree(model)
-        tree, (names, shares) = named.tree, ranked_importances(named, MOST_ROWS)
+    if is_forest(model):
+        facts = [*_forest_facts(model), *facts]
+        sections += _importances(model)
+    elif hasattr(model, "tree_"):
+        named = read_model(model)
+        tree = named.tree
         rows = show_count(tree.n_node_samples[0], "row")
         leaves = show_count(int(tree.n_leaves), "leaf", "leaves")
         facts = [leaves, f"depth {tree.max_depth:,}", rows, *facts]
         last_depth = min(deepest_level_within(tree, MOST_ENDS), MOST_DEPTH)
         sections.append(markup.section("Rules", rules_html(named, last_depth, MOST_OPEN_ENDS)))
-        if names:
-            sections.append(markup.section("Importances", markup.bars(names, shares)))
+        sections += _importances(model)
     else:
         neighbours = show_count(best.n_neighbors, "neighbour")
         facts = [neighbours, show_count(best.n_samples_fit_, "row"), *facts]
@@ -58,7 +60,7 @@ def model_html(model: BaseEstimator) -> str:
         if curves.others:
             sections.append(markup.section("The best of each combination", _grid_table(curves)))
     parameters = " ".join(repr(model).partition("(")[2].removesuffix(")").split())
-    notes = [" · ".join(facts)] + [parameters] * bool(parameters)
+    notes = [" · ".join(facts), *_out_of_bag(model)] + [parameters] * bool(parameters)
     return markup.card(type(model).__name__, notes, sections)
 
 
@@ -73,8 +75,7 @@ def sweep_html(sweep: SweepResult) -> str:
     """
     frame, costs, regrets = sweep.to_frame(), sweep.costs.to_frame(), read_regrets(sweep)
     shown = markup.spread_rows(len(frame), MOST_ROWS)
-    notes = [f"A tree beats every constant rule in {(frame['savings'] > 0).sum():,} of them."]
-    marked = None
+    notes, marked = [], None
     if regrets is not None:
         safest, worst = regrets.safest, regrets.worst
         shown = np.union1d(shown, [safest])
@@ -89,13 +90,43 @@ def sweep_html(sweep: SweepResult) -> str:
     hidden = set(costs) - set(telling[:MOST_COST_COLUMNS])
     columns = [name for name in frame if name not in hidden and frame[name].notna().any()]
     cells = frame.loc[shown, columns].map(show_number)
-    meaning, shares = read_verdicts(sweep, shown).flagged()
+    verdicts = read_verdicts(sweep, shown)
+    meaning, shares = verdicts.flagged()
+    model, rows = ("The forest", "out-of-bag") if verdicts.is_forest else ("A tree", "held-out")
+    saving_count = (frame["savings"] > 0).sum()
+    notes.insert(0, f"{model} beats every constant rule in {saving_count:,} of them.")
     cells.insert(len(costs.columns) - len(hidden), meaning, list(map(show_share, shares)))
     body = markup.table(["scenario", *map(shorten, cells)], cells.itertuples(), marked)
     if len(shown) < len(frame):
         body += markup.note(f"{len(shown)} are shown. to_frame() has them all.")
     title = f"Sweep of {show_count(len(frame), 'scenario')}"
-    return markup.card(title, notes, [markup.section("Decisions, and held-out costs a row", body)])
+    return markup.card(title, notes, [markup.section(f"Decisions, and {rows} costs a row", body)])
+
+
+def _forest_facts(forest: BaseEstimator) -> list[str]:
+    trees = [own.tree_ for own in forest.estimators_]
+    return [
+        show_count(len(trees), "tree"),
+        show_count(sum(int(tree.n_leaves) for tree in trees), "leaf", "leaves"),
+        f"depth up to {max(tree.max_depth for tree in trees):,}",
+        show_count(forest.training_row_count_, "row"),
+    ]
+
+
+def _out_of_bag(model: BaseEstimator) -> list[str]:
+    if (score := getattr(model, "oob_score_", None)) is None:
+        return []
+    measure = "accuracy" if hasattr(model, "classes_") else "R²"
+    if callable(model.oob_score):
+        measure = "score"
+    elif getattr(model, "costs", None) is not None:
+        measure, score = "cost a row", -score
+    return [f"Out-of-bag {measure}: {show_number(score)}"]
+
+
+def _importances(model: BaseEstimator) -> list[str]:
+    names, shares = ranked_importances(read_model(model), MOST_ROWS)
+    return [markup.section("Importances", markup.bars(names, shares))] if names else []
 
 
 def _class_shares(model: BaseEstimator) -> str:

@@ -1,4 +1,4 @@
-"""A bar chart of the columns that a tree relies on."""
+"""A bar chart of the columns that a tree or a forest relies on."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.models import NamedTree, read_model
 from jaxtree.inputs.parameters import NONE, check_parameter, integer
 from jaxtree.plots.canvas import BLUE, axes_for, finish_chart, name_ticks
 
@@ -24,7 +24,7 @@ def plot_importances(
     """Draw each used column's share of the fall in impurity, largest first.
 
     Args:
-        model: A fitted tree or tree search, or a pipeline that ends in one.
+        model: A fitted tree, tree search or forest, or a pipeline that ends in one.
         feature_names: A name for each column, in place of those of the fit.
         max_features: How many columns get a bar of their own. The rest share one.
         ax: The axes to draw on. By default, blank current axes or a new figure.
@@ -32,7 +32,7 @@ def plot_importances(
     Returns:
         The axes.
     """
-    named = read_tree(model, feature_names)
+    named = read_model(model, feature_names)
     check_parameter("max_features", max_features, [NONE, integer(1)])
     names, shares = ranked_importances(named, max_features)
     ax = axes_for(ax, (6.4, 1.2 + 0.28 * len(names)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxtree.core.tree import Tree
 from jaxtree.export.models import NamedTree
+from jaxtree.export.row_costs import AVERAGE_COSTS_NOTE, named_columns
 from jaxtree.export.splits import describe_split
 from jaxtree.inputs.labels import positive_index
 from jaxtree.plots.canvas import (
@@ -61,8 +62,8 @@ def read_decisions(
         return Decisions(means, [], [], None, None, "")
 
     names = [shorten(name) for name in named.class_names(class_names)]
-    places, positive = named.predicted_places(nodes), _positive_place(named, pos_label)
-    colours = _class_colours(len(names), places, positive)
+    places, positive = named.predicted_places(nodes), positive_place(named, pos_label)
+    colours = class_colours(len(names), places, positive)
     threshold, cost_note = _read_costs(named, names, positive)
     # A decision is faintest where it tips over, which costs move away from even shares.
     tipping = np.full(len(names), 1 / max(len(names), 2))
@@ -124,7 +125,7 @@ def _format(tree: Tree, node: int, least_digits: int) -> str:
     return f".{max(digits - 1 - exponent, 0)}f" if -9 <= exponent < 20 else f".{digits}g"
 
 
-def _positive_place(named: NamedTree, pos_label: object) -> int | None:
+def positive_place(named: NamedTree, pos_label: object) -> int | None:
     if named.classes is None or len(named.classes) != 2:
         return None
     if pos_label is None:
@@ -132,7 +133,7 @@ def _positive_place(named: NamedTree, pos_label: object) -> int | None:
     return 1 if pos_label is None else positive_index(named.classes, pos_label)
 
 
-def _class_colours(count: int, predicted: np.ndarray, positive: int | None) -> list[str]:
+def class_colours(count: int, predicted: np.ndarray, positive: int | None) -> list[str]:
     """Where colours run short, they go to the classes that are predicted nearest the root."""
     if count <= len(CLASS_COLOURS):
         return list(CLASS_COLOURS[:count])[:: -1 if positive == 0 else 1]
@@ -147,8 +148,8 @@ def _read_costs(
     matrix = getattr(named.model, "cost_matrix_", None)
     if matrix is None:
         return None, ""
-    if getattr(named.model.get_params(deep=False).get("costs"), "is_per_row", False):
-        return None, "Labels are for the average costs. Each row is decided by its own."
+    if named_columns(named.model):
+        return None, AVERAGE_COSTS_NOTE
     if positive is not None:
         miss = matrix[positive, 1 - positive] - matrix[positive, positive]
         alarm = matrix[1 - positive, positive] - matrix[1 - positive, 1 - positive]

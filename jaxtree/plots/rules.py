@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxtree.export.models import NamedTree
+from jaxtree.export.row_costs import read_cost_cells, word_decision
 from jaxtree.export.shapes import deepest_level_within, leaves_below
 from jaxtree.export.splits import MOST_LISTED_LEVELS
 from jaxtree.plots import markup
@@ -29,7 +30,7 @@ def rules_html(
     open_depth = deepest_level_within(tree, most_open_ends)
     decisions = read_decisions(named, np.flatnonzero(tree.depth <= last_depth), pos_label=pos_label)
     pieces = [markup.note(decisions.cost_note)] if decisions.cost_note else []
-    open_count = 0
+    open_count, by_row = 0, _decisions_by_row(named, last_depth)
     for node in in_reading_order(tree, last_depth):
         depth, decision = int(tree.depth[node]), decisions.nodes[node]
         is_end = leaf_counts[node] == 1 or depth == last_depth
@@ -37,10 +38,11 @@ def rules_html(
         if node:
             words = condition(named, node, least_digits=DIGITS_ON_A_PAGE, most_levels=most_levels)
         facts = _facts(decision, tree.n_node_samples[node], leaf_counts[node] if is_end else 1)
+        facts += by_row.get(node, "")
         line = (
             f"{markup.text(words, most_letters)} → "
             f"{markup.tinted(decision.prediction, decision.colour, decision.strength)} "
-            f'<span class="jt-note">{markup.text(facts)}</span>'
+            f'<span class="jt-note">{markup.text(facts, most_letters)}</span>'
         )
         pieces.append("</details>" * (open_count - depth))
         if is_end:
@@ -56,6 +58,7 @@ def rules_text(named: NamedTree, last_depth: int, pos_label: object = None) -> s
     tree, leaf_counts = named.tree, leaves_below(named.tree)
     decisions = read_decisions(named, np.flatnonzero(tree.depth <= last_depth), pos_label=pos_label)
     kind = "value" if named.classes is None else "class"
+    by_row = _decisions_by_row(named, last_depth)
     lines = [decisions.cost_note] if decisions.cost_note else []
     for node in in_reading_order(tree, last_depth):
         depth, decision = int(tree.depth[node]), decisions.nodes[node]
@@ -64,8 +67,18 @@ def rules_text(named: NamedTree, last_depth: int, pos_label: object = None) -> s
             lines.append(f"{'|   ' * (depth - 1)}|--- {words}")
         if leaf_counts[node] == 1 or depth == last_depth:
             facts = _facts(decision, tree.n_node_samples[node], leaf_counts[node])
+            facts += by_row.get(node, "")
             lines.append(f"{'|   ' * depth}|--- {kind}: {decision.prediction} ({facts})")
     return "\n".join(lines)
+
+
+def _decisions_by_row(named: NamedTree, last_depth: int) -> dict[int, str]:
+    """What follows each leaf's facts, where the costs name a column."""
+    if (cells := read_cost_cells(named)) is None:
+        return {}
+    tree, names = named.tree, named.class_names()
+    leaves = np.flatnonzero(tree.is_leaf & (tree.depth <= last_depth)).tolist()
+    return {leaf: f"; {word_decision(cells, tree.value[leaf], names)}" for leaf in leaves}
 
 
 def _facts(decision: Decision, row_count: int, leaf_count: int) -> str:

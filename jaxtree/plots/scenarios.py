@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from jaxtree.export.models import read_tree
+from jaxtree.export.models import is_forest, read_model
 from jaxtree.inputs.costs import Costs
 from jaxtree.plots.canvas import shorten, show_number
-from jaxtree.plots.nodes import read_decisions
+from jaxtree.plots.nodes import class_colours, positive_place
 
 
 class SweepResult(Protocol):
@@ -23,18 +23,26 @@ class SweepResult(Protocol):
 
     def estimator(self, index: int) -> BaseEstimator: ...
 
+    def predicted_shares(self, indices: Iterable[int]) -> np.ndarray: ...
+
     def regret(self) -> np.ndarray: ...
 
     def safest(self) -> int: ...
 
 
 class Verdicts(NamedTuple):
-    """What some scenarios' trees do with the training rows."""
+    """What some scenarios' models do with the rows."""
 
     shares: np.ndarray  # [scenarios, classes]: of the rows, by their predicted class
     class_names: list[str]
     class_colours: list[str]
     positive: int | None
+    is_forest: bool
+
+    @property
+    def no_saving(self) -> str:
+        lead = "The forest beats no" if self.is_forest else "No tree beats a"
+        return f"{lead} constant rule"
 
     def flagged(self) -> tuple[str, np.ndarray]:
         """A meaning, and a share a scenario. Of many classes, all but the usual one count."""
@@ -54,19 +62,11 @@ class Regrets(NamedTuple):
 
 
 def read_verdicts(sweep: SweepResult, scenarios: Iterable[int]) -> Verdicts:
-    """Each scenario's tree is pruned anew, so ask for few."""
-    shares = []
-    for scenario in scenarios:
-        named = read_tree(sweep.estimator(int(scenario)))
-        leaves, class_count = np.flatnonzero(named.tree.is_leaf), len(named.class_names())
-        rows = np.bincount(
-            named.predicted_places(leaves), named.tree.n_node_samples[leaves], class_count
-        )
-        shares.append(rows / rows.sum())
-    decisions = read_decisions(named, leaves)
-    return Verdicts(
-        np.array(shares), decisions.class_names, decisions.class_colours, decisions.positive
-    )
+    shares = sweep.predicted_shares(map(int, scenarios))
+    named = read_model(sweep.estimator(0))  # every scenario has the same classes
+    names, positive = list(map(shorten, named.class_names())), positive_place(named, None)
+    colours = class_colours(len(names), np.argsort(-shares.sum(0), stable=True), positive)
+    return Verdicts(shares, names, colours, positive, is_forest(named.model))
 
 
 def read_regrets(sweep: SweepResult) -> Regrets | None:

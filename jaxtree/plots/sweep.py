@@ -33,9 +33,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.collections import Collection
 
-NO_SAVING = "No tree beats a constant rule"
 DECISION_TITLE, REGRET_TITLE = "Where the decision changes", "What a wrong guess costs"
-# Each drawn decision costs a pruning.
+# In the largest sweeps, each drawn decision costs a pruning.
 MOST_STEPS, MOST_CELLS_ACROSS = 200, 30
 MOST_MARKERS = 40
 GUESS_COLOURS = (GREEN, GREY, "#cc79a7")
@@ -103,7 +102,7 @@ def _draw_decision_bands(
     changes = np.flatnonzero(np.diff(np.r_[False, table["savings"] <= 0, False]))
     for index, (start, stop) in enumerate(all_edges[changes].reshape(-1, 2)):
         style: dict[str, Any] = {"fill": False, "hatch": "..", "edgecolor": "#555555", "lw": 0}
-        ax.axvspan(start, stop, label=NO_SAVING * (not index), **style)
+        ax.axvspan(start, stop, label=verdicts.no_saving * (not index), **style)
     ax.set(xscale=scale, xlim=all_edges[[0, -1]], ylim=(0, 1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     finish_chart(ax, f"{_cost_name(free[0])}, as guessed", "Share of rows")
@@ -142,7 +141,8 @@ def _draw_decision_map(
         for name in free:
             values = np.unique(table[name])
             shown = shown[shown[name].isin(values[spread_rows(len(values), MOST_CELLS_ACROSS)])]
-    meaning, shares = read_verdicts(sweep, shown.index).flagged()
+    verdicts = read_verdicts(sweep, shown.index)
+    meaning, shares = verdicts.flagged()
     colours = LinearSegmentedColormap.from_list(
         "", [BLUE, CLASS_COLOURS[0], "#f4f1e8", ORANGE, RED]
     )
@@ -150,7 +150,7 @@ def _draw_decision_map(
     bar = ax.figure.colorbar(drawn, ax=ax, format=PercentFormatter(1))
     bar.set_label(f"Share of rows {meaning}", parse_math=False)
     if len(idle := shown.loc[shown["savings"] <= 0, free]):
-        ax.plot(*idle.to_numpy().T, ".", color="black", markersize=2, label=NO_SAVING)
+        ax.plot(*idle.to_numpy().T, ".", color="black", markersize=2, label=verdicts.no_saving)
     _finish_map(ax, *free)
 
 

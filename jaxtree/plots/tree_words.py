@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxtree.export.facts import classes_fact, impurity_fact, samples_fact
 from jaxtree.export.models import NamedTree
 from jaxtree.export.shapes import leaves_below
 from jaxtree.export.splits import one_line
@@ -87,22 +88,21 @@ def _facts(
     tree, decision = named.tree, decisions.nodes[node]
     decimals = 3 if contents.precision is None else contents.precision
     facts = [(f"node #{node}", f"#{node}")] if contents.node_ids else []
-    count, share = tree.n_node_samples[node], tree.n_node_samples[node] / tree.n_node_samples[0]
+    share = tree.n_node_samples[node] / tree.n_node_samples[0]
     if contents.proportion is None:
         if decision.rate:
             facts.append((f"{decision.rate} {decision.rated_class}", decision.rate))
         facts.append((f"{show_share(share)} of rows", show_share(share)))
     else:
-        facts.append(equation("samples", f"{share:.1%}" if contents.proportion else str(count)))
+        proportion = contents.proportion
+        facts.append(equation("samples", samples_fact(named, node, proportion=proportion)))
         if 0 < len(decisions.class_names) <= MOST_CLASSES_LISTED:
-            weights = tree.observed_value[node] * tree.weighted_n_node_samples[node]
-            values = tree.value[node] if contents.proportion else weights
-            listed = ", ".join(show_number(value, decimals) for value in values)
-            facts.append(equation("value", f"[{listed}]"))
+            listed = classes_fact(
+                named, node, lambda amount: show_number(amount, decimals), proportion=proportion
+            )
+            facts.append(equation("value", listed))
     if contents.impurity:
-        criterion = named.model.get_params(deep=False)["criterion"]
-        name = "gini" if criterion == "chi2" else criterion
-        facts.append(equation(name, repr(round(float(tree.impurity[node]), decimals))))
+        facts.append(equation(*impurity_fact(named, node, decimals)))
     return facts
 
 

@@ -163,3 +163,31 @@ def test_the_librarys_advice_is_given_as_flags(fail, table):
     assert fail(FIT).endswith("pass --categorical 'paid', or --drop 'paid'.")
     assert "pass --task classification" in fail("fit table.csv --target paid")
     assert "Check --target and --task" in fail("fit table.csv --target name")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cell", "words"),
+    [
+        ("--cost-fn AGE", "", "is empty in data row 7"),
+        ("--cost-fn age", "12 EUR", "holds '12 EUR' in data row 7"),
+        ("--cost-fn agee", "1", "Did you mean 'age'?"),
+        ("--cost-fn age --drop age", "1", "both --drop and --cost-fn"),
+        ("--cost-fn 4 --lookahead 4", "1", "--lookahead needs --max-depth"),
+    ],
+)
+def test_cost_columns_and_lookahead_are_checked_before_fitting(fail, table, flags, cell, words):
+    table.assign(age=table.age.astype(str).mask(table.index == 6, cell)).to_csv(
+        "table.csv", index=False
+    )
+    assert words in fail(f"fit table.csv --target left --positive yes --cost-fp 1 {flags}")
+
+
+@pytest.mark.thorough
+def test_lookahead_finds_what_a_greedy_tree_misses(run):
+    X = np.random.default_rng(0).integers([2, 2, 50], size=(400, 3))
+    pd.DataFrame(X, columns=["a", "b", "c"]).assign(y=X[:, 0] ^ X[:, 1]).to_csv(
+        "table.csv", index=False
+    )
+    command = "fit table.csv --target y --max-depth 2"
+    assert "accuracy of 100.0%" not in run(command)
+    assert "accuracy of 100.0%" in run(f"{command} --lookahead 8")

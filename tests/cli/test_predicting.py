@@ -139,3 +139,44 @@ def test_mistakes_are_named(fail, table, model):
     assert "lacks 'age'" in fail(PREDICT)
     table.assign(fee="free").to_csv("table.csv", index=False)
     assert "'fee' must hold numbers, but holds 'free'" in fail(PREDICT)
+
+
+@pytest.mark.parametrize("most", [0, 30, 1000])
+def test_the_cap_holds_over_all_pieces_and_uses_each_rows_costs(run, table, monkeypatch, most):
+    monkeypatch.setattr(predicting, "PIECE_CELLS", 400)
+    costs = jt.Costs.per_row(fn="age", fp=40, pos_label="yes")
+    model = jt.DecisionTreeClassifier(max_depth=1, costs=costs).fit(table.iloc[:, :3], table.left)
+    save(model, "model")
+    run(f"{PREDICT} --max-flagged {most}")
+    no, yes = model.predict_proba(table).T
+    saving = yes * table.age - no * 40
+    best = saving[saving > 0].sort_values(ascending=False, kind="stable").index[:most]
+    assert written().query("prediction == 'yes'").index.tolist() == sorted(best)
+
+
+def test_rules_stay_text(run, table):
+    table = table.rename(columns={"fee": "=fee", "plan": "=plan"})
+    table.to_csv("table.csv", index=False)
+    save(jt.DecisionTreeClassifier().fit(table.iloc[:, :3], table.left), "model")
+    run(f"{PREDICT} --explain")
+    [rule] = set(written().rule[table.left == "yes"])
+    assert rule.startswith("'=")
+    assert set(rule[1:].split(" and ")) == {"=fee > 50", "=plan is monthly"}
+
+
+def test_flags_that_do_not_suit_the_model_or_the_table(fail, table):
+    X, y = table.iloc[:, :3], table.left
+    save(jt.DecisionTreeClassifier(max_depth=1).fit(X, y), "model")
+    assert "needs --positive" in fail(f"{PREDICT} --max-flagged 3")
+    costs = jt.Costs.per_row(fn="age", fp=40, pos_label="yes")
+    save(jt.DecisionTreeClassifier(max_depth=1, costs=costs).fit(X, y), "model")
+    table.assign(age=table.age.mask(table.index == 6)).to_csv("table.csv", index=False)
+    assert "is empty in data row 7" in fail(PREDICT)
+
+
+@pytest.mark.thorough
+def test_a_forest_predicts_but_has_no_rules(run, fail, table):
+    run("fit table.csv --target left --forest --save model")
+    assert "is a forest" in fail(f"{PREDICT} --explain")
+    run(PREDICT)
+    assert written().prediction.tolist() == table.left.tolist()

@@ -53,3 +53,17 @@ def test_a_regressions_report_lists_every_rule(run):
     assert Path("out.html").read_text("utf-8").count('<div class="jt-leaf">') == 80
     assert "leaves below" not in page.text.partition("Only the top")[0]
     assert len(page.plots()) == 4
+
+
+@pytest.mark.thorough
+def test_a_cost_column_prices_the_tree_and_the_forest(run, table):
+    table.assign(age=np.where(table.left == "yes", 7, 3)).to_csv("table.csv", index=False)
+    flags = "--target left --positive yes --cost-fn AGE --cost-fp 1000 --forest --report out.html"
+    printed, page = run(f"fit table.csv {flags}"), Page("out.html")
+    missed = 7 * round((table.left == "yes").sum() / 4)
+    for text in printed, page.text:
+        assert "A miss costs its row's 'age' and a false alarm costs 1,000." in text
+        assert f"the tree beats 'always no', with a cost of 0 against {missed}." in text
+        assert "The forest does not beat the tree, with a cost of" in text
+        assert "yes if age > 0, else no" in text
+    assert len(page.plots()) == 8

@@ -207,3 +207,24 @@ def test_leaves_that_give_the_same_answer_are_merged(engine):
     assert (model.get_n_leaves(), expression.count("WHEN")) == (4, 1)
     assert ENGINES[engine](expression, frame) == model.predict(frame).tolist()
     assert_same_leaves(engine, model, frame)
+
+
+@each_engine
+@pytest.mark.parametrize(
+    "costs",
+    [
+        {"fn": "Amount", "fp": 20, "pos_label": "bad"},
+        {"fn": "Amount", "fp": "Fee", "tp": "Fee", "tn": -1, "pos_label": "good"},
+    ],
+)
+def test_each_row_is_decided_by_its_own_costs(engine, costs):
+    X = pd.DataFrame({"x": np.repeat([0, 1, 2, 3], 4), "Amount": 100.0, "Fee": 10})
+    y = ["bad" if mark == "b" else "good" for mark in "ggggbgggbbggbbbb"]
+    model = jt.DecisionTreeClassifier(costs=jt.Costs.per_row(**costs)).fit(X, y)
+    # Rates of 1/4 and 1/2 tie at 60 and 20, and within rounding just below them.
+    amounts = [*range(-5, 70), 60 - 1e-12, 60 - 1e-9, 20 - 1e-12, 20 - 1e-9]
+    rows = pd.MultiIndex.from_product([range(4), amounts, [-3, 0, 10]], names=X.columns)
+    rows = rows.to_frame(index=False)
+    expression = jt.export_sql(model, table="t")
+    assert ENGINES[engine](expression, rows) == model.predict(rows).tolist()
+    assert ENGINES[engine](expression, X[:2].assign(Amount=[np.nan, np.inf])) == [None, None]

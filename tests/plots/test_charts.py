@@ -160,15 +160,15 @@ def sweep(table, **costs):
     return jt.sweep_costs(jt.DecisionTreeClassifierCV(cv=3), *table, jt.Costs.binary(**costs))
 
 
-def flagged(result, X):
-    return np.array([result.estimator(index).predict(X).mean() for index in range(len(result))])
+def flagged(result):
+    return result.predicted_shares(range(len(result)))[:, 1]
 
 
 def test_a_sweep_of_one_cost_shows_decisions_and_regret(table):
     result = sweep(table, fn=np.geomspace(1e3, 1e-3, 13), fp=1)
     ax, frame = drawn(result.plot()), result.to_frame()
     flags, _, *hatched = ax.patches
-    np.testing.assert_allclose(flags.get_data().values, flagged(result, table[0])[::-1])
+    np.testing.assert_allclose(flags.get_data().values, flagged(result)[::-1])
     spans = [(span.get_x(), span.get_x() + span.get_width()) for span in hatched]
     is_hatched = [any(low < miss < high for low, high in spans) for miss in frame["fn"]]
     assert is_hatched == (frame["savings"] <= 0).tolist()
@@ -182,7 +182,7 @@ def test_a_sweep_of_two_costs_is_two_maps(table, pyplot):
     result = sweep(table, fn=[[1000], [1], [2]], fp=[1, 3])
     figure = pyplot.figure()
     ax = drawn(result.plot(figure.add_axes((0.1, 0.3, 0.8, 0.6))))
-    frame = result.to_frame().assign(flags=flagged(result, table[0]), worst=result.regret().max(1))
+    frame = result.to_frame().assign(flags=flagged(result), worst=result.regret().max(1))
     for panel, name in zip(figure.axes, ["flags", "worst"], strict=False):
         expected = frame.pivot(index="fp", columns="fn", values=name)
         np.testing.assert_allclose(panel.collections[0].get_array(), expected)

@@ -66,3 +66,19 @@ def test_displays_and_exports_load_neither_matplotlib_nor_duckdb():
         "assert not {'matplotlib', 'duckdb'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.thorough
+def test_a_forest_and_its_sweep(table):
+    costs = jt.Costs.binary(fn=4, fp=1)
+    forest = jt.RandomForestClassifier(30, costs=costs, oob_score=True, random_state=0).fit(*table)
+    shown, leaves = words(page_of(forest)), sum(tree.get_n_leaves() for tree in forest)
+    assert f"30 trees · {leaves:,} leaves" in shown
+    assert f"Out-of-bag cost a row: {-forest.oob_score_:.4g}" in shown
+    widths = [bar.get_width() for bar in jt.plot_importances(forest).patches]
+    assert widths == sorted(forest.feature_importances_, reverse=True)
+
+    sweep = jt.sweep_costs(forest, *table, jt.Costs.binary(fn=[1, 4, 1e6], fp=1))
+    assert "The forest beats every constant rule in" in words(page_of(sweep))
+    flagged = (forest.oob_decision_function_[:, 1] > 0.2 + 1e-9).mean()
+    assert sweep.plot().patches[0].get_data().values[1] == pytest.approx(flagged)
