@@ -88,14 +88,16 @@ def sweep_html(sweep: SweepResult) -> str:
         )
     telling = sorted(costs.columns[costs.any()], key=lambda name: costs[name].nunique() == 1)
     hidden = set(costs) - set(telling[:MOST_COST_COLUMNS])
+    verdicts = read_verdicts(sweep, shown)
+    if verdicts.is_forest:  # one forest serves every scenario
+        hidden |= {"ccp_alpha", "n_leaves"}
     columns = [name for name in frame if name not in hidden and frame[name].notna().any()]
     cells = frame.loc[shown, columns].map(show_number)
-    verdicts = read_verdicts(sweep, shown)
     meaning, shares = verdicts.flagged()
     model, rows = ("The forest", "out-of-bag") if verdicts.is_forest else ("A tree", "held-out")
     saving_count = (frame["savings"] > 0).sum()
     notes.insert(0, f"{model} beats every constant rule in {saving_count:,} of them.")
-    cells.insert(len(costs.columns) - len(hidden), meaning, list(map(show_share, shares)))
+    cells.insert(len(set(costs) - hidden), meaning, list(map(show_share, shares)))
     body = markup.table(["scenario", *map(shorten, cells)], cells.itertuples(), marked)
     if len(shown) < len(frame):
         body += markup.note(f"{len(shown)} are shown. to_frame() has them all.")

@@ -41,8 +41,9 @@ class Verdicts(NamedTuple):
 
     @property
     def no_saving(self) -> str:
-        lead = "The forest beats no" if self.is_forest else "No tree beats a"
-        return f"{lead} constant rule"
+        if self.is_forest:
+            return "A constant rule does as well as the forest"
+        return "No tree beats a constant rule"
 
     def flagged(self) -> tuple[str, np.ndarray]:
         """A meaning, and a share a scenario. Of many classes, all but the usual one count."""
