@@ -112,7 +112,8 @@ class Sweep:
 
     def __repr__(self) -> str:
         saving = int((self._outcomes["savings"] > 0).sum())
-        title = f"Sweep of {len(self):,} scenarios; a tree beats every constant rule in {saving:,}"
+        model = "the forest" if isinstance(self._models, ScenarioForests) else "a tree"
+        title = f"Sweep of {len(self):,} scenarios; {model} beats every constant rule in {saving:,}"
         return f"{title}\n{self.to_frame()}"
 
 

@@ -158,6 +158,8 @@ class FittedTree(FittedColumns):
             The columns `rule`, with one condition for each column on the leaf's path; `n_samples`
             and `share`, of the training rows; and `prediction`. A classifier adds
             `probability_<class>`, and with costs the `mean_cost` of the leaf's training rows.
+            Where the costs name a column, `decision` replaces that, and `prediction` is for the
+            average costs.
         """
         return explanations.rules(self)
 

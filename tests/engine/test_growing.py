@@ -12,6 +12,7 @@ from jaxtree.engine.coding import code_dataset
 from jaxtree.engine.growing import grow
 from jaxtree.engine.layout import Batch, plan_layout
 from jaxtree.engine.prediction import Grove, find_leaves
+from jaxtree.engine.steps import stacked
 from jaxtree.estimators.training import in_data_units, read_training
 from jaxtree.inputs.features import match_table
 from tests.reference import assert_same_tree
