@@ -1,5 +1,6 @@
 """What a fitted forest can do."""
 
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,8 @@ from jaxtree.inputs.parameters import cores_of
 from jaxtree.inputs.tables import Table
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.metrics.precision import in_64_bits, narrowed
+
+_groves = weakref.WeakKeyDictionary["FittedForest", Grove]()
 
 
 def node_values(tree: Tree) -> np.ndarray:
@@ -54,10 +57,6 @@ class FittedForest(FittedColumns):
 
     def __iter__(self) -> Iterator[SingleTree]:
         return iter(self.estimators_)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = super().__getstate__()  # type: ignore[assignment]
-        return {name: value for name, value in state.items() if name != "_known_grove"}
 
     @property
     def n_outputs_(self) -> int:
@@ -113,9 +112,9 @@ class FittedForest(FittedColumns):
     def _grove(self) -> Grove:
         """Kept for what it has uploaded, until someone changes `estimators_`."""
         self._require_fitted()
-        trees, known = [own.tree_ for own in self], vars(self).get("_known_grove")
+        trees, known = [own.tree_ for own in self], _groves.get(self)
         if known is None or known.trees != trees:
-            known = self._known_grove = Grove(trees)
+            known = _groves[self] = Grove(trees)
         return known
 
 
