@@ -110,7 +110,7 @@ class PackedRoutes(NamedTuple):
         link = routes.left << shift | routes.feature_and_side << 1 | is_split
         return cls(routes.threshold.astype(jnp.int64) << 32 | link, shift)
 
-    def descend(self, read: Read, rows: Array, tuning: Tuning) -> Array:
+    def descend(self, read: Read, rows: Array, tuning: Tuning | None) -> Array:
         def step(word: Array, rows: Array) -> Array:
             link, threshold = word.astype(jnp.int32), (word >> 32).astype(jnp.int32)
             cell = read((link & (1 << self.left_shift) - 1) >> 2, rows)
@@ -143,7 +143,7 @@ def _until_leaves(
 
         return lax.while_loop(goes_on, steps, place)
 
-    if tuning is None or not tuning.is_scalar or len(rows) < tuning.walked_rows:
+    if tuning is None or len(rows) < tuning.walked_rows:
         return walk(start, rows, 0)
     few = len(rows) // 4
 

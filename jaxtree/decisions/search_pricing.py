@@ -1,16 +1,15 @@
 """The best tree for each of many cost scenarios, from the trees of one search."""
 
 import copy
-import itertools
 from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxtree.core.labelling import confusions_by_scenario, expected_costs
+from jaxtree.core.labelling import best_class, expected_costs
 from jaxtree.engine.progress import progress_bar
-from jaxtree.engine.subtrees import collapse_alphas
+from jaxtree.engine.subtrees import collapse_alphas, shrunk_values
 from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.trees import SingleTree
@@ -19,7 +18,7 @@ from jaxtree.kernels.threads import core_count, in_threads, stop_if_abandoned
 from jaxtree.search.fold_trees import PrunedFold
 from jaxtree.search.folds import Side
 from jaxtree.search.grid import MOST_DEFAULT_ALPHAS
-from jaxtree.search.grid_leaves import grid_leaves, shrunk_leaves
+from jaxtree.search.grid_leaves import strength_pieces
 from jaxtree.search.reach import grow_as_needed, has_turned
 from jaxtree.search.results import choose, standard_errors
 from jaxtree.search.scoring import COST, Scorer
@@ -62,7 +61,7 @@ def price_search(
             ):
                 parts.append(part)
                 bar.update(len(part["cv_cost"]))
-        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        columns = _joined(parts)
         is_turned = bool(columns.pop("is_turned").all())
         return (columns, trees), is_turned
 
@@ -83,10 +82,10 @@ def _prune_once(
     search: Search, trees: PrunedTrees, matrices: np.ndarray, is_compared: bool
 ) -> Iterator[Outcomes]:
     """Costs only relabel the nodes, so all scenarios share the pruned trees."""
-    return (
-        _outcomes(search, Pruner(False, None), trees, own, is_compared)
-        for own in _pieces(search, matrices)
-    )
+    pruner, folds = Pruner(False, None), [(fold, alphas[None]) for fold, alphas in trees[1:]]
+    for own in _pieces(search, matrices):
+        found = _outcomes(search, pruner, trees, own)
+        yield _with_confusions(found, pruner, folds, own) if is_compared else found
 
 
 def _pieces(search: Search, matrices: np.ndarray) -> list[np.ndarray]:
@@ -98,35 +97,35 @@ def _pieces(search: Search, matrices: np.ndarray) -> list[np.ndarray]:
 def _prune_each(
     search: Search, trees: PrunedTrees, matrices: np.ndarray, is_compared: bool
 ) -> Iterator[Outcomes]:
-    def sweep_piece(first: int) -> list[Outcomes]:
+    def sweep_piece(first: int) -> Outcomes:
         stop_if_abandoned()
         own, folds = matrices[first : first + PRUNINGS_IN_A_PIECE], [fold for fold, _ in trees]
         pruners = [Pruner(True, matrix) for matrix in own]
         alphas = [
             collapse_alphas(f.tree, np.stack([p.risk(f.tree) for p in pruners])) for f in folds
         ]
-        return [
-            _outcomes(
-                search, pruner, list(zip(folds, own_alphas, strict=True)), matrix[None], is_compared
-            )
-            for pruner, matrix, *own_alphas in zip(pruners, own, *alphas, strict=True)
-        ]
+        found = _joined(
+            [
+                _outcomes(search, pruner, list(zip(folds, own_alphas, strict=True)), matrix[None])
+                for pruner, matrix, *own_alphas in zip(pruners, own, *alphas, strict=True)
+            ]
+        )
+        held_out = list(zip(folds[1:], alphas[1:], strict=True))
+        return _with_confusions(found, pruners[0], held_out, own) if is_compared else found
 
     firsts = range(0, len(matrices), PRUNINGS_IN_A_PIECE)
     with closing(in_threads(sweep_piece, firsts, 2 * core_count())) as parts:
-        yield from itertools.chain.from_iterable(parts)
+        yield from parts
 
 
-def _outcomes(
-    search: Search, pruner: Pruner, trees: PrunedTrees, matrices: np.ndarray, is_compared: bool
-) -> Outcomes:
+def _outcomes(search: Search, pruner: Pruner, trees: PrunedTrees, matrices: np.ndarray) -> Outcomes:
     scorer = next(iter(search.scorers.values()))
     chooser: tuple[Side, str] = "test", "cost" if scorer is COST else "choice"
     scorers: dict[tuple[Side, str], Scorer] = {("test", "cost"): COST, chooser: scorer}
     found = cross_validate(search, pruner, trees[0][1], trees[1:], scorers, matrices)
     chosen = choose(found.scores[chooser], found.grid, search.model.selection)
     by_fold = -found.scores["test", "cost"][np.arange(len(matrices)), chosen]
-    outcomes = {
+    return {
         "ccp_alpha": found.grid[chosen],
         "shrinkage": found.strengths[chosen],
         "n_leaves": found.leaf_counts[chosen],
@@ -134,36 +133,43 @@ def _outcomes(
         "cv_cost_se": standard_errors(by_fold),
         "is_turned": np.array([has_turned(found.scores[chooser])]),
     }
-    if is_compared:
-        steps, step = np.unique(chosen, return_inverse=True)
-        order = np.argsort(found.grid[steps])
-        bars, strengths = pruner.bar(found.grid[steps[order]]), found.strengths[steps[order]]
-        places = np.argsort(order)[step]
-        total = sum(_confusions(fold, bars, strengths, places, matrices) for fold in trees[1:])
-        outcomes["confusion"] = np.divide(total, search.folds.count)
-    return outcomes
 
 
-def _confusions(
-    pruned: PrunedFold,
-    bars: np.ndarray,
-    strengths: np.ndarray,
-    places: np.ndarray,
-    matrices: np.ndarray,
-) -> np.ndarray:
-    """The shares of a fold's held-out rows, for each scenario at its own place among the bars."""
-    (fold, alphas), found = pruned, np.empty(matrices.shape)
-    tally = fold.tallies["test"]
-    leaves = shrunk_leaves(fold.tree, grid_leaves(fold.tree, alphas, bars), strengths)
-    for place in range(len(bars)):
-        own, scenarios = (
-            leaves.only((leaves.start <= place) & (place < leaves.stop)),
-            places == place,
+def _joined(parts: list[Outcomes]) -> Outcomes:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _with_confusions(
+    outcomes: Outcomes, pruner: Pruner, folds: PrunedTrees, matrices: np.ndarray
+) -> Outcomes:
+    """The shares of the held-out rows, by class and prediction, under each scenario's choice.
+
+    A fold's collapse alphas are [scenarios, nodes], or [1, nodes] where the scenarios share them.
+    """
+    bars, confusion = pruner.bar(outcomes["ccp_alpha"])[:, None], np.zeros(matrices.shape)
+    strengths, strength = np.unique(outcomes["shrinkage"], return_inverse=True)
+    for fold, alphas in folds:
+        above, tally = alphas[:, fold.tree.parent], fold.tallies["test"]
+        above[:, 0] = np.inf
+        nodes = np.flatnonzero(
+            (above > bars.min()).any(axis=0)
+        )  # most are pruned in every scenario
+        own, above = (
+            np.broadcast_to(a[:, nodes], (len(bars), len(nodes))) for a in (alphas, above)
         )
-        found[scenarios] = confusions_by_scenario(
-            own.values(), tally[own.node], matrices[scenarios]
-        )
-    return found / tally[0].sum()
+        values = fold.tree.value[None, nodes]
+        if strengths.any():
+            pieces = strength_pieces(fold.tree, len(strengths))
+            values = np.concatenate(
+                [shrunk_values(fold.tree, strengths[p])[:, nodes] for p in pieces]
+            )
+        size = max(1, SCORES_IN_A_PIECE // (len(nodes) * matrices[0].size))
+        for part in (slice(first, first + size) for first in range(0, len(bars), size)):
+            scenario, leaf = np.nonzero((own[part] <= bars[part]) & (above[part] > bars[part]))
+            chosen = best_class(values[strength[part][scenario], leaf], matrices[part][scenario])
+            shares = tally[nodes[leaf]] / (tally[0].sum() * len(folds))
+            np.add.at(confusion[part].swapaxes(1, 2), (scenario, chosen), shares)
+    return outcomes | {"confusion": confusion}
 
 
 def _baseline_costs(trees: PrunedTrees, matrices: np.ndarray) -> np.ndarray:

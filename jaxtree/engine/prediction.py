@@ -232,10 +232,13 @@ def _leaves(
     def leaves_in(routes: Routes) -> Array:
         is_worth_packing = 4 * row_count >= len(routes.left)
         packed = PackedRoutes.of(routes, column_count) if is_worth_packing else None
+        is_deep = tuning.is_scalar and len(routes.left) > node_bucket(1)
         leaves_of = functools.partial(descend, routes) if packed is None else packed.descend
 
         def walk(first: Array, leaves: Array) -> Array:
-            return put_window(leaves, first, leaves_of(read, positions(first, size), tuning))
+            return put_window(
+                leaves, first, leaves_of(read, positions(first, size), tuning if is_deep else None)
+            )
 
         return for_blocks(count, size, walk, jnp.zeros(row_count, jnp.int32), row_count)
 

@@ -20,6 +20,8 @@ def declared_order(y: object, classes: np.ndarray) -> np.ndarray | None:
 
 def as_ordered(y: Any) -> pd.Categorical | None:
     """`y`, if it is an ordered pandas or Arrow category or a Polars enum."""
+    if isinstance(y, np.ndarray):  # which narwhals is slow to rule out
+        return None
     column = nw.from_native(y, allow_series=True, eager_only=True, pass_through=True)
     if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
         column = column[:, 0]

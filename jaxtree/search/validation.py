@@ -108,7 +108,7 @@ def _summed_scores(
     scorer: Summed, leaves: GridLeaves, tally: np.ndarray, matrices: Matrices
 ) -> np.ndarray:
     leaves = leaves.only(np.take(tally.any(axis=1), leaves.node))
-    if scorer is COST:
+    if scorer is COST and len(matrices) > 1:
         costs = leaves.costs(tally[leaves.node], np.asarray(matrices))
         return scorer.finish(costs.T[..., None], tally[0])
     size = max(1, PIECE_CELLS // tally.shape[1])  # a score's temporaries are several tallies
