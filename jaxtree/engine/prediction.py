@@ -86,6 +86,8 @@ def _walk(
     )
     device = default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else host_device()
     most_rows = tuning_for(device).predicted_cells // table.column_count
+    if tuning_for(device).is_scalar and table.row_count > 16 * most_rows:  # so padding is no matter
+        most_rows *= 2
     largest = max(SMALL_PIECES[-1], power_below(most_rows))
     size = next((size for size in SMALL_PIECES if size >= table.row_count), largest)
     walkers: dict[object, Callable[..., Array]] = {}
@@ -218,7 +220,7 @@ def _leaves(
     has_gaps: bool,
 ) -> Array:
     row_count, column_count = values.shape[::-1] if by_column else values.shape
-    size, flat = min(tuning.walked_rows, row_count), values.ravel()
+    size, flat = min(max(tuning.walked_rows, min(row_count // 8, 4096)), row_count), values.ravel()
 
     def read(feature: Array, rows: Array) -> Cell:
         value = take(
