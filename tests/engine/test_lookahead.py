@@ -76,6 +76,7 @@ def test_the_tree_is_that_of_a_plain_recursive_version(use_scan, class_count, sc
 
 
 @pytest.mark.parametrize("alpha", [0, 0.02])
+@pytest.mark.thorough
 def test_with_costs_it_looks_for_the_cheapest_small_tree(alpha):
     X, y = numeric_table(2, 300, distinct=12)
     costs = jt.Costs.binary(fn=3.1, fp=1)
@@ -105,7 +106,7 @@ def test_with_costs_it_looks_for_the_cheapest_small_tree(alpha):
     ],
     ids=str,
 )
-@pytest.mark.thorough_after(1)
+@pytest.mark.thorough
 def test_the_training_risk_is_never_above_the_greedy_trees(options):
     risks = []
     for seed in range(4):
@@ -135,6 +136,7 @@ def test_an_accelerator_and_a_mesh_grow_the_same_tree(act_as_accelerator):
     reference.assert_same_tree(model.set_params(mesh=None).fit(X, y).tree_, expected)
 
 
+@pytest.mark.thorough
 def test_a_search_over_given_alphas_equals_grid_search():
     X, y = numeric_table(1, 300, class_count=0, distinct=12)
     grid, alphas = {"max_depth": [2, 3], "lookahead": [1, 4]}, [0.01, 0]

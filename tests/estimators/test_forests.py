@@ -82,12 +82,14 @@ def test_samples_are_even_and_unrelated():
     assert abs(np.corrcoef(counts) - np.eye(40)).max() < 0.15
 
 
+@pytest.mark.thorough
 def test_tied_features_go_by_the_seed():
     X, y = numeric_table(0)
     forest = jt.RandomForestClassifier(40, max_features=None, random_state=0).fit(X[:, [0] * 4], y)
     np.testing.assert_allclose(forest.feature_importances_, 0.25, atol=0.05)
 
 
+@pytest.mark.thorough
 def test_files_pickles_shap_and_warm_starts(fitted, tmp_path):
     forest, X, y, weight = fitted
     jt.save(forest, tmp_path / "forest")

@@ -46,6 +46,7 @@ def test_errors_come_from_each_folds_tree_at_the_alpha_that_the_other_folds_choo
     np.testing.assert_allclose(seen[1][seen[0].argsort()], np.array(spreads)[np.argsort(errors)])
 
 
+@pytest.mark.thorough
 def test_rates_jax_rows_saved_files_and_refusals(tmp_path):
     X, y = numeric_table(0, class_count=0)
     search = jt.DecisionTreeRegressorCV(cv=3, criterion="poisson").fit(X, y)

@@ -41,6 +41,7 @@ def test_results_equal_those_of_grid_search_over_our_tree(class_count, grid):
     assert ours.best_estimator_.get_params() == refitted.get_params()
 
 
+@pytest.mark.thorough
 def test_depths_and_split_minimums_grow_nothing_and_the_rest_is_one_batch(act_as_accelerator):
     act_as_accelerator()
     X, y = numeric_table(0)
@@ -51,6 +52,7 @@ def test_depths_and_split_minimums_grow_nothing_and_the_rest_is_one_batch(act_as
     assert problem.rules.min_samples_leaf.tolist() == [1] * 4 + [5] * 4
 
 
+@pytest.mark.thorough
 def test_each_combination_gets_the_default_alphas_of_its_own_search(tmp_path):
     X, y = numeric_table(1, class_count=0)
     grid = [{"max_depth": [2, None]}, {"max_bins": [4]}]
