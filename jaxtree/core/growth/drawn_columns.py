@@ -70,7 +70,7 @@ def _take_turns(
     (nodes, level, node_of_row), columns = frontier.growth, problem.columns
     kind = columns.numeric if is_numeric else columns.categorical
     width = -(-plan.drawn_count * len(kind) // plan.feature_count) if is_numeric else 1
-    lanes, drawing = positions(0, width), columns.drawing if is_numeric else None
+    lanes = positions(0, width)
     kinds = (lanes, lanes[:0]) if is_numeric else (lanes[:0], lanes)
 
     def take_turn(state: tuple[Turn, RowList]) -> tuple[Turn, RowList]:
@@ -84,12 +84,8 @@ def _take_turns(
             lambda: listed,
             lambda: rows.listing(listed).where(in_play, plan.tuning),
         )
-        codes, node, targets, addends = _narrow_table(
-            problem, frontier, turn, rows.listing(listed), by_row=drawing is not None
-        )
+        codes, node, targets, addends = _narrow_table(problem, frontier, turn, rows.listing(listed))
         narrow = Columns(codes, *kinds, turn.features)
-        if drawing is not None:
-            narrow = narrow._replace(codes=codes.T, drawing=drawing._replace(codes_by_row=codes))
         nodes = search(
             Problem(problem.rules, narrow, targets),
             Frontier(Growth(turn.nodes, level, node), addends, turn.node_count, listed.length),
@@ -141,7 +137,7 @@ def _dealt(plan: Plan, turn: Turn, level: Level, kind: Int32[Array, " columns"])
 
 
 def _narrow_table(
-    problem: Problem, frontier: Frontier, turn: Turn, rows: Rows, *, by_row: bool
+    problem: Problem, frontier: Frontier, turn: Turn, rows: Rows
 ) -> tuple[Array, Array, Targets, Addends]:
     """The listed rows' codes in their nodes' columns, and their nodes, targets and addends."""
     codes, width = problem.columns.codes, turn.features.shape[1]
@@ -152,12 +148,10 @@ def _narrow_table(
         node = block.nodes(frontier.growth.node_of_row)
         features = take(turn.features, take(turn.nodes.measured.slot, node))
         own = take(codes, features, block.rows[:, None])
-        own = lax.dynamic_update_slice_in_dim(
-            table[0], own if by_row else own.T, block.first, 0 if by_row else 1
-        )
+        own = lax.dynamic_update_slice_in_dim(table[0], own.T, block.first, 1)
         return own, *put_window(table[1:], block.first, (node, block.read(whole)))
 
-    shape = (rows.capacity, width) if by_row else (width, rows.capacity)
+    shape = width, rows.capacity
     nowhere = jnp.full(rows.capacity, NO_NODE, jnp.int32)
     start = jnp.zeros(shape, codes.dtype), nowhere, jax.tree.map(jnp.zeros_like, whole)
     narrow, node, (targets, addends) = rows.for_each_block(copy, start)
