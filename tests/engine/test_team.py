@@ -34,7 +34,7 @@ def test_a_team_grows_the_same_tree(tune, use_scan, class_count, scan, options):
     X, y, _ = mixed_table(0, 4200, class_count)
     X["twin"] = X["b"]  # ties between two threads' columns
     use_scan(scan)
-    tune(team_cells=1, team_columns=1)
+    tune(team_cells=1, team_columns=1, reads_drawn_columns=False)  # those need no team
     model = (jt.DecisionTreeClassifier if class_count else jt.DecisionTreeRegressor)(**options)
     with watching() as seen:
         alone = clone(model).set_params(n_jobs=1).fit(X, y)
