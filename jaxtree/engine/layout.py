@@ -64,7 +64,7 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
     placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch.has_repeats)
     drawn = max(int(rules.max_features or plan.feature_count) for rules in batch.rules)
     is_narrow = 3 * drawn <= plan.feature_count and (drawn + 1) * plan.row_capacity < 2**31
-    if is_narrow and plan.tuning.reads_drawn_columns and plan.axis is None and not plan.random_cuts:
+    if is_narrow and plan.tuning.reads_drawn_columns and plan.axis is None:
         plan, is_few = (
             dataclasses.replace(plan, drawn_count=drawn, few_codes=0),
             np.zeros_like(is_few),

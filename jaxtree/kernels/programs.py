@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 # XLA aborts the process at Linux's limit of 65,530 memory maps, and compiled code takes many.
 MOST_MAPS = 32_000
 SMALL, MEDIUM, LARGE = 30, 150, 700
+# XLA would hand a small gather from a large array to other threads, which our own keep busy.
+ON_ONE_CORE: dict[str, str | bool] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 class Program(NamedTuple):
@@ -30,6 +32,7 @@ class Program(NamedTuple):
     constants: tuple[tuple[str, object], ...]
     donated: tuple[int, ...]
     maps: int  # roughly how many memory maps it takes
+    spreads: bool  # whether XLA may divide an operation among the CPU's cores
 
     def jitted(self) -> jax.stages.Wrapped:
         """A new function, so that JAX lets go of its code when the store does."""
@@ -105,7 +108,8 @@ class Store:
             return program.jitted()
 
         def compile_now() -> jax.stages.Compiled:
-            return program.jitted().trace(*arguments, **named).lower().compile()
+            options = ON_ONE_CORE if device.platform == "cpu" and not program.spreads else None
+            return program.jitted().trace(*arguments, **named).lower().compile(options)
 
         return kept_on_disk(key, device, compile_now) if self._uses_disk else compile_now()
 
@@ -158,11 +162,14 @@ store: ContextVar[Store] = ContextVar("store", default=_shared)
 class Stored(Generic[Result]):
     """A function whose calls go through the store."""
 
-    def __init__(self, function: Callable[..., Result], maps: int, donate: tuple[str, ...]) -> None:
+    def __init__(
+        self, function: Callable[..., Result], maps: int, donate: tuple[str, ...], spreads: bool
+    ) -> None:
         functools.update_wrapper(self, function)
         signature = inspect.signature(function).parameters
         self._static = [name for name, own in signature.items() if own.kind is own.KEYWORD_ONLY]
-        self._program = Program(function, (), tuple(map(list(signature).index, donate)), maps)
+        donated = tuple(map(list(signature).index, donate))
+        self._program = Program(function, (), donated, maps, spreads)
 
     def __call__(self, *arguments: object, **named: object) -> Result:
         return cast(Result, store.get().run(self._taking_constants(named), arguments, named))
@@ -179,11 +186,12 @@ class Stored(Generic[Result]):
 
 
 def program(
-    maps: int = SMALL, donate: tuple[str, ...] = ()
+    maps: int = SMALL, donate: tuple[str, ...] = (), spreads: bool = False
 ) -> Callable[[Callable[..., Result]], Stored[Result]]:
     """`jax.jit`, through the store. Keyword-only arguments are compiled in.
 
     The others may be NumPy arrays or numbers wherever the function takes a JAX array. Those
-    named in `donate` give their memory to the result, if passed by position.
+    named in `donate` give their memory to the result, if passed by position. On the CPU it
+    runs on one core, unless it `spreads`: that suits work on whole arrays, outside our threads.
     """
-    return lambda function: Stored(function, maps, donate)
+    return lambda function: Stored(function, maps, donate, spreads)

@@ -212,7 +212,7 @@ def test_gains_updated_row_by_row_choose_as_the_sums_of_every_class_do(use_scan,
         (2, 12, True, {}),
         (6, 70, False, {"min_samples_leaf": 3}),
         (0, 9, True, {"min_samples_leaf": 9, "max_bins": 8}),
-        (3, 12, True, {"max_features": 4}),
+        (3, 12, True, {"splitter": "random", "max_features": 4}),
         (0, 100, False, {"max_features": 33, "max_depth": 6}),
         (2, 12, False, {"class_weight": "balanced", "monotonic_cst": [1] + [0] * 13}),
     ],
@@ -223,7 +223,7 @@ def test_reading_only_the_drawn_columns_finds_what_searching_all_does(
 ):
     """Tied and constant columns leave many nodes with no cut among those drawn."""
     X, y = numeric_table(0, 3000, class_count, gaps, distinct=20)
-    X = pd.DataFrame(np.tile(X, 25)[:, :columns] // (1 + np.arange(columns) % 23))
+    X = pd.DataFrame(np.tile(X, 20)[:, :columns] // (1 + np.arange(columns) % 23))
     X[1] = np.random.default_rng(0).normal(size=len(X))
     X["text"], X["more text"] = X[0].astype(str), X[2].astype(str)
     model = tree_for(class_count, **{"max_features": 2, "random_state": 0} | options)
@@ -231,7 +231,7 @@ def test_reading_only_the_drawn_columns_finds_what_searching_all_does(
     expected = model.fit(X, y).tree_
     for scan in ("sorted", "dense"):
         use_scan(scan)
-        tune(reads_drawn_columns=True)
+        tune(reads_drawn_columns=True, node_block=8)  # so that some blocks sit out a turn
         with watching() as seen:
             reference.assert_same_tree(model.fit(X, y).tree_, expected)
         assert seen.plans()[0].drawn_count

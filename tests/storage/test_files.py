@@ -15,7 +15,6 @@ from sklearn.model_selection import KFold, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 
 import jaxtree as jt
-from jaxtree.estimators.intervals import Calibration
 from jaxtree.storage import load, save
 from jaxtree.storage.parameters import SPLITTERS
 
@@ -56,8 +55,6 @@ def assert_same(actual, expected):
             {name: value for name, value in vars(side).items() if not name.startswith("_")}
             for side in (actual, expected)
         )
-    if isinstance(expected, Calibration):
-        actual, expected = actual._asdict(), expected._asdict()
     if isinstance(expected, dict):
         assert set(actual) == set(expected)
         for name in expected:

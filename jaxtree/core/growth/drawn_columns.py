@@ -70,7 +70,7 @@ def _take_turns(
     (nodes, level, node_of_row), columns = frontier.growth, problem.columns
     kind = columns.numeric if is_numeric else columns.categorical
     width = -(-plan.drawn_count * len(kind) // plan.feature_count) if is_numeric else 1
-    lanes = positions(0, width)
+    lanes, drawing = positions(0, width), columns.drawing if is_numeric else None
     kinds = (lanes, lanes[:0]) if is_numeric else (lanes[:0], lanes)
 
     def take_turn(state: tuple[Turn, RowList]) -> tuple[Turn, RowList]:
@@ -84,8 +84,12 @@ def _take_turns(
             lambda: listed,
             lambda: rows.listing(listed).where(in_play, plan.tuning),
         )
-        codes, node, targets, addends = _narrow_table(problem, frontier, turn, rows.listing(listed))
+        codes, node, targets, addends = _narrow_table(
+            problem, frontier, turn, rows.listing(listed), by_row=drawing is not None
+        )
         narrow = Columns(codes, *kinds, turn.features)
+        if drawing is not None:
+            narrow = narrow._replace(codes=codes.T, drawing=drawing._replace(codes_by_row=codes))
         nodes = search(
             Problem(problem.rules, narrow, targets),
             Frontier(Growth(turn.nodes, level, node), addends, turn.node_count, listed.length),
@@ -126,7 +130,8 @@ def _dealt(plan: Plan, turn: Turn, level: Level, kind: Int32[Array, " columns"])
             hands = first_chosen(is_left & (draws <= last), width, plan.tuning)
             return put(state[0], slot, take(kind, hands).T), last
 
-        features, last = for_blocks(plays.any(), 1, choose, (features, jnp.zeros(size, jnp.uint32)))
+        unchanged = features, jnp.asarray(own.last_dealt)
+        features, last = for_blocks(plays.any(), 1, choose, unchanged)
         changed = measured.slot, measured.first, jnp.asarray(measured.last_dealt)
         slot, start, last = put_window(changed, first, (slot, running[:, 1] - counted[:, 1], last))
         return measured._replace(slot=slot, first=start, last_dealt=last), features, running[-1]
@@ -137,7 +142,7 @@ def _dealt(plan: Plan, turn: Turn, level: Level, kind: Int32[Array, " columns"])
 
 
 def _narrow_table(
-    problem: Problem, frontier: Frontier, turn: Turn, rows: Rows
+    problem: Problem, frontier: Frontier, turn: Turn, rows: Rows, *, by_row: bool
 ) -> tuple[Array, Array, Targets, Addends]:
     """The listed rows' codes in their nodes' columns, and their nodes, targets and addends."""
     codes, width = problem.columns.codes, turn.features.shape[1]
@@ -148,10 +153,12 @@ def _narrow_table(
         node = block.nodes(frontier.growth.node_of_row)
         features = take(turn.features, take(turn.nodes.measured.slot, node))
         own = take(codes, features, block.rows[:, None])
-        own = lax.dynamic_update_slice_in_dim(table[0], own.T, block.first, 1)
+        own = lax.dynamic_update_slice_in_dim(
+            table[0], own if by_row else own.T, block.first, 0 if by_row else 1
+        )
         return own, *put_window(table[1:], block.first, (node, block.read(whole)))
 
-    shape = width, rows.capacity
+    shape = (rows.capacity, width) if by_row else (width, rows.capacity)
     nowhere = jnp.full(rows.capacity, NO_NODE, jnp.int32)
     start = jnp.zeros(shape, codes.dtype), nowhere, jax.tree.map(jnp.zeros_like, whole)
     narrow, node, (targets, addends) = rows.for_each_block(copy, start)

@@ -38,7 +38,7 @@ def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stag
     """The dense scan serves while a level costs it less than the sorted scan, which comes last."""
     tuning, rows, sums = plan.tuning, plan.row_capacity, plan.sums_per_cut
     if plan.random_cuts:  # which need no order
-        cells = tuning.drawn_cells // (plan.feature_count * sums)
+        cells = tuning.drawn_cells // ((plan.drawn_count or plan.feature_count) * sums)
         slots = power_below(max(8, min(rows // max(16, plan.category_codes), cells)))
         return [Stage(Scan.DENSE, node_capacity, rows, slots)]
     stages: list[Stage] = []

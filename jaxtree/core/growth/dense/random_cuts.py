@@ -56,7 +56,8 @@ def search_random_cuts(
     shape = len(node_in_slot), len(columns.numeric)
     cells = max(32, plan.tuning.block_cells // (shape[1] * plan.sums_per_cut))
     rows = rows._replace(block_size=block_dividing(rows.block_size, cells))
-    rows = rows.listing(rows.where(lambda block: slots_of(block) < shape[0], plan.tuning))
+    if not plan.drawn_count:  # a table of drawn columns has only live rows
+        rows = rows.listing(rows.where(lambda block: slots_of(block) < shape[0], plan.tuning))
     size = block_dividing(shape[0], max(min(cells // 8, plan.node_block), 8))
 
     def features_of(node: Array) -> Array:
@@ -147,7 +148,7 @@ def search_random_cuts(
     bounds = over_rows(("min", "max"), _no_extremes(shape[:1]), neighbours)
 
     def tighten(first: Array, packed: Array) -> Array:
-        """A cut lies between its node's own codes."""
+        """A cut lies between its node's own codes. One from an earlier turn does already."""
         node, column, (high, low) = window((node_in_slot, column_in_slot, bounds), first, size)
         cells = jnp.where((node >= 0) & (column >= 0), node, -1)[:, None], positions(2, 2)
         return put(packed, cells, jnp.stack([low, high], axis=1))
