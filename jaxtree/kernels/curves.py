@@ -48,6 +48,21 @@ def class_curve(scores: AnyArray, is_positive: AnyArray, weights: AnyArray | Non
     return Curve(distinct[::-1], (common, rare) if is_rare else (rare, common))
 
 
+def row_curves(scores: AnyArray, is_positive: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """The sums of a `class_curve` along each row of a table, whose ties repeat a point."""
+    xp, width = scores.__array_namespace__(), scores.shape[1]
+    keys = _comparable(scores)
+    order = xp.argsort(keys, axis=1)[:, ::-1]
+    falling = xp.take_along_axis(keys, order, axis=1)
+    is_tied = xp.pad(falling[:, 1:] == falling[:, :-1], ((0, 0), (1, 1)))
+    # A point inside a tie repeats the one before the tie.
+    ends = xp.where(is_tied, 0, xp.arange(width + 1))
+    flagged = lax.cummax(ends, 1) if isinstance(ends, Array) else np.maximum.accumulate(ends, 1)
+    caught = xp.take_along_axis(is_positive, order, axis=1).cumsum(1)
+    caught = xp.take_along_axis(xp.pad(caught, ((0, 0), (1, 0))), flagged, axis=1)
+    return flagged - caught, caught
+
+
 def summed_curve(scores: AnyArray, values: tuple[AnyArray, ...]) -> Curve:
     if isinstance(scores, Array):
         return _summed_curve_on_device(scores, values)

@@ -5,21 +5,28 @@ the forms that work inside `jax.jit` and `jax.vmap`.
 """
 
 from jaxtree.metrics import arrays, rates
-from jaxtree.metrics.classification import (
+from jaxtree.metrics.accuracy import (
     accuracy_score,
     balanced_accuracy_score,
-    confusion_matrix,
+    hamming_loss,
+    zero_one_loss,
+)
+from jaxtree.metrics.classification import (
     f1_score,
     fbeta_score,
+    jaccard_score,
+    precision_recall_fscore_support,
     precision_score,
     recall_score,
 )
+from jaxtree.metrics.confusion import confusion_matrix, multilabel_confusion_matrix
 from jaxtree.metrics.costs import error_cost
 from jaxtree.metrics.curves import precision_recall_curve, roc_curve
 from jaxtree.metrics.probabilities import brier_score_loss, log_loss
 from jaxtree.metrics.ranking import average_precision_score, roc_auc_score
 from jaxtree.metrics.regression import (
     mean_absolute_error,
+    mean_pinball_loss,
     mean_squared_error,
     r2_score,
     root_mean_squared_error,
@@ -40,10 +47,15 @@ __all__ = [
     "error_cost",
     "f1_score",
     "fbeta_score",
+    "hamming_loss",
+    "jaccard_score",
     "log_loss",
     "mean_absolute_error",
+    "mean_pinball_loss",
     "mean_squared_error",
+    "multilabel_confusion_matrix",
     "precision_recall_curve",
+    "precision_recall_fscore_support",
     "precision_score",
     "r2_score",
     "rates",
@@ -51,4 +63,5 @@ __all__ = [
     "roc_auc_score",
     "roc_curve",
     "root_mean_squared_error",
+    "zero_one_loss",
 ]

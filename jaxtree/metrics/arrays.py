@@ -128,6 +128,26 @@ def f1_score(*arguments: Any, **options: Any) -> Array:
     return fbeta_score(*arguments, beta=1, **options)
 
 
+def jaccard_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    class_count: int = 2,
+    sample_weight: Weights = None,
+    **options: Any,
+) -> Array:
+    """Among the rows that are positive or flagged, the share that are both.
+
+    Args:
+        y_true: Each row's class code.
+        y_pred: Each row's predicted code.
+        class_count: How many classes there are. It cannot be traced.
+        sample_weight: Each row's weight. By default, 1.
+        **options: `average`, `positive` and `zero_division`, as in `rates.fbeta`.
+    """
+    confusion = confusion_matrix(y_true, y_pred, class_count, sample_weight)
+    return rates.jaccard(*rates.class_totals(confusion), **options)
+
+
 def error_cost(
     y_true: ArrayLike, y_pred: ArrayLike, matrices: ArrayLike, sample_weight: Weights = None
 ) -> Array:
@@ -263,6 +283,21 @@ def mean_absolute_error(
         sample_weight: Each row's weight. By default, 1.
     """
     return _mean(losses.absolute_errors(*_outputs(y_true, y_pred, sample_weight)))
+
+
+def mean_pinball_loss(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None, *, alpha: float = 0.5
+) -> Array:
+    """The loss that the `alpha` quantile minimises.
+
+    Args:
+        y_true: Each row's true value. With a column for each output, the result has a value for
+            each.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+        alpha: The cost of each unit that a prediction is too low. Too high costs `1 - alpha`.
+    """
+    return _mean(losses.pinball_losses(*_outputs(y_true, y_pred, sample_weight), alpha))
 
 
 def r2_score(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None) -> Array:

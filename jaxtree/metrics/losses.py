@@ -8,6 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from jaxtree.kernels.blocks import AnyArray
 from jaxtree.metrics.rates import divide, namespace
 
 
@@ -30,6 +31,14 @@ def squared_errors(y_true: Any, y_pred: Any, weights: Any) -> tuple[Any, ...]:
 
 def absolute_errors(y_true: Any, y_pred: Any, weights: Any) -> tuple[Any, ...]:
     return weighted_sums(weights, abs(_difference(y_true, y_pred)))
+
+
+def pinball_losses(
+    y_true: AnyArray, y_pred: AnyArray, weights: AnyArray | None, alpha: float
+) -> tuple[Any, ...]:
+    shortfall = _difference(y_true, y_pred)
+    larger = namespace(shortfall).maximum(alpha * shortfall, (alpha - 1) * shortfall)
+    return weighted_sums(weights, larger)
 
 
 def targets(y_true: Any, weights: Any) -> tuple[Any, ...]:
@@ -64,6 +73,8 @@ def surprise(probabilities: Any) -> Any:
 
 def log_losses(actual: Any, probabilities: Any, weights: Any) -> tuple[Any, ...]:
     """`probabilities` is [rows, classes], or [rows] for class 1 of two."""
+    if actual.ndim == 2:
+        return weighted_sums(weights, sum_columns(actual * surprise(probabilities)))
     if probabilities.ndim == 1:
         chosen = abs((1 - actual.astype(probabilities.dtype)) - probabilities)
     else:
@@ -81,13 +92,20 @@ def brier_losses(actual: Any, probabilities: Any, weights: Any) -> tuple[Any, ..
     if probabilities.ndim == 1:
         total, weight = squared_errors(actual, probabilities, weights)
         return 2 * total, weight
-    is_actual = actual[:, None] == np.arange(probabilities.shape[1])
+    is_actual = as_indicators(actual, probabilities.shape[1])
     return weighted_sums(weights, brier(probabilities.astype(float), is_actual, ~is_actual))
 
 
 def brier_scale(probabilities: Any) -> float:
     """By convention, the score of two classes is that of one of them."""
     return 0.5 if np.shape(probabilities)[1:] <= (2,) else 1.0
+
+
+def as_indicators(actual: AnyArray, class_count: int) -> AnyArray:
+    """[rows, classes] booleans, from class codes or from indicators."""
+    if actual.ndim == 2:
+        return actual.astype(bool, copy=False)
+    return actual[:, None] == np.arange(class_count)
 
 
 def sum_columns(table: Any) -> Any:

@@ -31,7 +31,7 @@ def log_loss(
     """The mean of minus the log of the probability given to the actual class.
 
     Args:
-        y_true: Each row's class.
+        y_true: Each row's class, or an indicator matrix, [rows, labels].
         y_proba: A column for each class, in sorted order, or the probability of the greater of two.
             It is kept one machine epsilon from 0 and 1.
         normalize: False gives the sum instead.
@@ -60,7 +60,7 @@ def brier_score_loss(
     """The mean squared distance between the probabilities and the outcome.
 
     Args:
-        y_true: Each row's class.
+        y_true: Each row's class, or an indicator matrix, [rows, labels].
         y_proba: A column for each class, in sorted order, or the probability of `pos_label`.
         sample_weight: Each row's weight. By default, 1.
         pos_label: The positive class. By default, the greater of two numeric labels.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -9,15 +10,16 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from jaxtree.inputs.labels import positive_index, show_labels
-from jaxtree.kernels.curves import Curve, class_curve
-from jaxtree.kernels.totals import sum_over_rows
+from jaxtree.kernels.blocks import AnyArray
+from jaxtree.kernels.curves import Curve, class_curve, row_curves
+from jaxtree.kernels.totals import Sums, sum_over_rows
 from jaxtree.metrics import areas
 from jaxtree.metrics.curves import warn_of_no_positives
 from jaxtree.metrics.location import evaluate
-from jaxtree.metrics.losses import of_actual_class, weighted_sums
+from jaxtree.metrics.losses import as_indicators, of_actual_class, weighted_sums
 from jaxtree.metrics.precision import in_64_bits
 from jaxtree.metrics.probabilities import sums_to_one
-from jaxtree.metrics.rates import namespace
+from jaxtree.metrics.rates import divide, namespace
 from jaxtree.metrics.scores import ScoredRows, read_scores_to_sort
 
 AVERAGES = ("micro", "macro", "weighted", "samples", None)
@@ -37,11 +39,11 @@ def roc_auc_score(
     """The chance that a positive row outscores a negative one, with ties counting half.
 
     Args:
-        y_true: Each row's class.
+        y_true: Each row's class, or an indicator matrix, [rows, labels].
         y_score: For two classes, the score of the greater label. For more, a column of
-            probabilities each.
+            probabilities each. For an indicator matrix, a column of scores for each label.
         average: How the classes' scores are combined: "macro", "weighted", "micro", or None for a
-            score a class.
+            score a class. "samples" ranks the labels within each row of an indicator matrix.
         sample_weight: Each row's weight. By default, 1.
         max_fpr: For two classes, gives the standardised area up to this false positive rate.
         multi_class: Needed for more than two classes: "ovr" sets each against the rest, and "ovo"
@@ -53,7 +55,15 @@ def roc_auc_score(
     if max_fpr is not None and not 0 < max_fpr <= 1:
         raise ValueError(f"max_fpr must be above 0 and at most 1, but is {max_fpr!r}.")
     max_fpr = None if max_fpr in (None, 1) else float(max_fpr)  # type: ignore[arg-type]
-    rows = read_scores_to_sort(y_true, y_score, sample_weight)
+    rows = read_scores_to_sort(y_true, y_score, sample_weight, takes_multilabel=True)
+    if rows.is_multilabel:
+        if average == "samples":
+            mean, undefined_rows = _mean_over_rows(rows, areas.roc_area, max_fpr=max_fpr)
+            if undefined_rows:
+                _warn_of_one_class("a row of y_true")
+            return rows.location.give(mean)
+        area = partial(_roc_area, max_fpr=max_fpr)
+        return rows.location.give(_each_against_rest(rows, area, average))
     if len(rows.classes) <= 2 and rows.scores.shape[1:] <= (2,):
         return rows.location.give(_roc_area(rows.curve(1), max_fpr))
     if max_fpr is not None:
@@ -83,25 +93,32 @@ def average_precision_score(
 ) -> Any:
     """The mean, over positive rows, of the precision of flagging all that score as high.
 
-    More than two classes need a column of scores each, and are each set against the rest.
+    More than two classes, or the labels of an indicator matrix, need a column of scores each.
 
     Args:
-        y_true: Each row's class.
+        y_true: Each row's class, or an indicator matrix, [rows, labels].
         y_score: Each row's score, higher where the positive class is likelier.
         average: How the classes' scores are combined: "macro", "weighted", "micro", or None for a
-            score a class.
+            score a class. "samples" ranks the labels within each row of an indicator matrix.
         pos_label: The positive class of two.
         sample_weight: Each row's weight. By default, 1.
     """
     _require_choice("average", average, AVERAGES)
-    rows = read_scores_to_sort(y_true, y_score, sample_weight)
-    if len(rows.classes) <= 2:
+    rows = read_scores_to_sort(y_true, y_score, sample_weight, takes_multilabel=True)
+    if len(rows.classes) <= 2 and not rows.is_multilabel:
         is_absent = len(rows.classes) == 1 and rows.classes[0] != pos_label
         positive = 1 if is_absent else positive_index(rows.classes, pos_label)
         return rows.location.give(_average_precision(rows.curve(positive)))
     if pos_label != 1:
-        raise ValueError("pos_label applies only to two classes. Leave it out.")
+        raise ValueError(
+            "pos_label applies only to two classes, not to multiclass or multilabel targets. "
+            "Leave it out."
+        )
     rows = rows.with_columns(None)
+    if average == "samples" and rows.is_multilabel:
+        if not rows.actual.any(1).all():
+            warn_of_no_positives()
+        return rows.location.give(_mean_over_rows(rows, areas.average_precision)[0])
     if average == "samples":
         total, weight = sum_over_rows(_reciprocal_ranks, (rows.actual, rows.scores, rows.weights))
         return rows.location.give(total / weight)
@@ -116,9 +133,13 @@ def _require_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
 def _roc_area(curve: Curve, max_fpr: float | None = None) -> float:
     area = float(evaluate(areas.roc_area, *curve.sums, max_fpr=max_fpr))
     if np.isnan(area):
-        message = "Only one class is present in y_true, so the area under the ROC curve is NaN."
-        warnings.warn(message, UndefinedMetricWarning, stacklevel=4)
+        _warn_of_one_class("y_true")
     return area
+
+
+def _warn_of_one_class(place: str) -> None:
+    message = f"Only one class is present in {place}, so the area under the ROC curve is NaN."
+    warnings.warn(message, UndefinedMetricWarning, stacklevel=5)
 
 
 def _average_precision(curve: Curve) -> float:
@@ -133,7 +154,7 @@ def _each_against_rest(
 ) -> Any:
     class_count = len(rows.classes)
     if average == "micro":
-        is_actual = rows.actual[:, None] == np.arange(class_count)
+        is_actual = as_indicators(rows.actual, class_count)
         weights = None if rows.weights is None else rows.weights.repeat(class_count)
         return area(class_curve(rows.scores.ravel(), is_actual.ravel(), weights))
     scores, support = np.empty((2, class_count))
@@ -141,8 +162,31 @@ def _each_against_rest(
         curve = class_curve(rows.scores[:, index].copy(), rows.is_class(index), rows.weights)
         scores[index], support[index] = area(curve), curve.sums[1][-1]
     if average == "weighted":
-        return np.average(scores[support > 0], weights=support[support > 0])
+        return divide(scores[support > 0] @ support[support > 0], support.sum(), 0)
     return scores if average is None else scores.mean()
+
+
+def _mean_over_rows(
+    rows: ScoredRows, area: Callable[..., AnyArray], **options: float | None
+) -> tuple[float, int]:
+    """The mean area of the curves over each row's labels, and how many areas are NaN."""
+    arrays = (rows.scores, rows.actual, rows.weights)
+    undefined_rows, total, weight = sum_over_rows(_sum_areas, arrays, area=area, **options)
+    return total / weight, undefined_rows
+
+
+def _sum_areas(
+    scores: AnyArray,
+    actual: AnyArray,
+    weights: AnyArray | None,
+    *,
+    area: Callable[..., AnyArray],
+    **options: float | None,
+) -> Sums:
+    xp, found = namespace(scores), area(*row_curves(scores, actual), **options)
+    # A row without weight must not pass its NaN on.
+    counted = found if weights is None else xp.where(weights > 0, found, 0)
+    return xp.isnan(found).sum(), *weighted_sums(weights, counted)
 
 
 def _each_against_each(rows: ScoredRows, is_weighted: bool) -> Any:

@@ -91,6 +91,19 @@ def f1(true_positives: Any, predicted: Any, actual: Any, **options: Any) -> Any:
     return fbeta(true_positives, predicted, actual, beta=1, **options)
 
 
+def jaccard(true_positives: Any, predicted: Any, actual: Any, **options: Any) -> Any:
+    """Among the rows that are positive or flagged, the share that are both.
+
+    Args:
+        true_positives: Each class's rows that were predicted rightly.
+        predicted: The rows predicted as each class.
+        actual: The rows of each class.
+        **options: Those of `fbeta`, less `beta`.
+    """
+    # F1 counts the true positives twice, above and below the line, and this counts them once.
+    return f1(divide(true_positives, 2, 0), predicted - true_positives, actual, **options)
+
+
 def fbeta(
     true_positives: Any,
     predicted: Any,

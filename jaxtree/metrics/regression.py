@@ -1,12 +1,15 @@
 """Scores of numeric predictions, with scikit-learn's arguments and results."""
 
 import warnings
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
 from jaxtree.inputs.labels import as_numbers, read_array, reject_non_finite
+from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.totals import sum_over_rows
 from jaxtree.metrics import losses
 from jaxtree.metrics.location import Location, require_same_rows
@@ -70,6 +73,36 @@ def mean_absolute_error(
     """
     location, rows = _read(y_true, y_pred, sample_weight)
     total, weight = _checked_sums(losses.absolute_errors, rows)
+    return location.give(_combine(total / weight, multioutput))
+
+
+@in_64_bits
+def mean_pinball_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    alpha: float = 0.5,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> float | AnyArray:
+    """The loss that the `alpha` quantile minimises. At 0.5, half the mean absolute error.
+
+    Args:
+        y_true: Each row's true value, or a column for each output.
+        y_pred: The predictions, in the same shape.
+        sample_weight: Each row's weight. By default, 1.
+        alpha: The cost of each unit that a prediction is too low. Too high costs `1 - alpha`.
+        multioutput: How outputs are combined: "uniform_average", "raw_values", or a weight for
+            each.
+
+    Examples:
+        >>> mean_pinball_loss([4, 4], [0, 4], alpha=0.75)
+        1.5
+    """
+    if not isinstance(alpha, Real) or not 0 <= float(alpha) <= 1:
+        raise ValueError(f"alpha must be a number from 0 to 1, but is {alpha!r}.")
+    location, rows = _read(y_true, y_pred, sample_weight)
+    total, weight = _checked_sums(losses.pinball_losses, rows, float(alpha))
     return location.give(_combine(total / weight, multioutput))
 
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from jaxtree.inputs.labels import find_labels
-from jaxtree.metrics.classification import choose_totals, score_totals
+from jaxtree.metrics.averaging import F1, PRECISION, RECALL, choose_classes
+from jaxtree.metrics.multilabel import MultilabelTally, tally_target
 from jaxtree.metrics.precision import in_64_bits
-from jaxtree.metrics.tally import read_label_list, tally_labels
+from jaxtree.metrics.tally import read_label_list
 
 COLUMNS = ("precision", "recall", "f1-score", "support")
-BETAS = (0, np.inf, 1)
+RATES = (PRECISION, RECALL, F1)
 
 Line = tuple[str, tuple[Any, ...]]
 
@@ -30,12 +31,13 @@ def classification_report(
 ) -> Any:
     """scikit-learn's report, from one pass over the rows.
 
-    Where `labels` leaves out a class that occurs, a micro average takes the place of accuracy.
+    Where `labels` leaves out a class that occurs, a micro average takes the place of accuracy. So
+    it does for a multilabel target, whose report ends with the mean over rows.
 
     Args:
-        y_true: Each row's class.
-        y_pred: Each row's predicted class.
-        labels: The classes to score, in order. By default, all, sorted.
+        y_true: Each row's class, or an indicator matrix, [rows, labels].
+        y_pred: The predictions, in the same form.
+        labels: The classes, or positions of columns, to score, in order. By default, all, sorted.
         target_names: A name to show for each of `labels`.
         sample_weight: Each row's weight. By default, 1.
         digits: How many decimals to print.
@@ -45,7 +47,7 @@ def classification_report(
     """
     if not isinstance(digits, int | np.integer) or digits < 0:
         raise ValueError(f"digits must be a whole number, zero or more, but is {digits!r}.")
-    tally = tally_labels(y_true, y_pred, sample_weight)
+    tally = tally_target(y_true, y_pred, sample_weight)
     shown = tally.classes if labels is None else read_label_list(labels)
     names = [str(name) for name in (shown if target_names is None else target_names)]
     if len(names) != len(shown):
@@ -53,17 +55,21 @@ def classification_report(
         if labels is None:
             raise ValueError(f"{mismatch} Name each class, or choose some with labels.")
         warnings.warn(mismatch, stacklevel=3)
-    totals = choose_totals(tally.totals(), tally.classes, shown)
-    scores = [score_totals(totals, beta, None, zero_division) for beta in BETAS]
-    lines = list(zip(names, zip(*scores, totals[2], strict=True), strict=False))
-    # The scores of the classes have already given any warning.
-    zero_division = 0 if zero_division == "warn" else zero_division
-    is_complete = (find_labels(tally.classes, shown) >= 0).all()
+    chosen = choose_classes(tally, labels)
+    support = chosen.totals[2]
+    scores = [chosen.score(rate, None, zero_division) for rate in RATES]
+    lines = list(zip(names, zip(*scores, support, strict=True), strict=False))
+    # The scores of the classes have already given any warning that their averages would.
+    quiet = 0 if zero_division == "warn" else zero_division
+    zero_divisions = dict.fromkeys(("micro", "macro", "weighted"), quiet)
+    if is_multilabel := isinstance(tally, MultilabelTally):
+        zero_divisions["samples"] = zero_division
+    has_accuracy = not is_multilabel and (find_labels(tally.classes, shown) >= 0).all()
     averages = []
-    for average in ("micro", "macro", "weighted"):
-        name = "accuracy" if average == "micro" and is_complete else f"{average} avg"
-        means = [score_totals(totals, beta, average, zero_division) for beta in BETAS]
-        averages.append((name, (*means, totals[2].sum())))
+    for average, otherwise in zero_divisions.items():
+        name = "accuracy" if average == "micro" and has_accuracy else f"{average} avg"
+        means = [chosen.score(rate, average, otherwise) for rate in RATES]
+        averages.append((name, (*means, support.sum())))
     return _as_dict(lines, averages) if output_dict else _as_text(lines, averages, digits)
 
 

@@ -12,8 +12,11 @@ from jax import Array
 from jaxtree.inputs.labels import encode_labels, find_labels, read_vector, show_labels
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.totals import recode, sum_pairs
+from jaxtree.metrics.indicators import reject_matrix
 from jaxtree.metrics.location import Location, require_same_rows
 from jaxtree.metrics.rates import class_totals
+
+Totals = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 MOST_CLASSES_FOR_A_TABLE = 256
 
@@ -35,7 +38,7 @@ class Tally:
             return self.table
         return sum_pairs(self.actual, self.predicted, self.weights, (len(self.classes),) * 2)
 
-    def totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def totals(self) -> Totals:
         """(true positives, predicted, actual) for each class."""
         if len(self.classes) <= MOST_CLASSES_FOR_A_TABLE:
             return class_totals(self.confusion())
@@ -45,6 +48,17 @@ class Tally:
             for codes in (self.actual, self.predicted)
         )
         return actual[:, 1], predicted.sum(1), actual.sum(1)
+
+    def mistakes(self) -> tuple[float, float, float]:
+        """The weight of the rows that are right, of those that are wrong, and of all."""
+        true_positives, _, actual = self.totals()
+        right, weight = true_positives.sum(), actual.sum()
+        return right, weight - right, weight
+
+    def total_weight(self) -> float:
+        if self.table is not None:
+            return self.table.sum()
+        return len(self.actual) if self.weights is None else float(self.weights.sum())
 
 
 def tally_labels(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
@@ -67,6 +81,8 @@ def tally_rows(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
 
 def encode_together(labels: Mapping[str, Any], location: Location) -> tuple[np.ndarray, list[Any]]:
     """The classes of all the named vectors, and each vector's codes into them."""
+    for name, values in labels.items():
+        reject_matrix(values, name)
     encoded = {name: encode_labels(values, name) for name, values in labels.items()}
     require_same_rows(**{name: codes for name, (_, codes) in encoded.items()})
     classes = unite_classes({name: own for name, (own, _) in encoded.items()})

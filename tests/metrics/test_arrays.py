@@ -34,6 +34,8 @@ CASES = [
     ("root_mean_squared_error", CLASSES, SCORES, {}),
     ("mean_absolute_error", CLASSES, SCORES, {}),
     ("r2_score", CLASSES, SCORES, {}),
+    ("mean_pinball_loss", CLASSES, SCORES, {"alpha": 0.9}),
+    ("jaccard_score", CLASSES, GUESSES, {"class_count": 3, "average": "weighted"}),
 ]
 
 

@@ -35,11 +35,17 @@ def check_sharded(mesh):
     sharding = NamedSharding(mesh, jax.P("rows"))
     for labels in (classes, many):
         assert encode_labels(jax.device_put(labels, sharding))[1].sharding == sharding
+    tags = (table > 0.3, table[::-1] > 0.3)
     cases = [
         (metrics.confusion_matrix, (binary, guess), {}),
         (metrics.confusion_matrix, (classes, others), {}),
         (metrics.confusion_matrix, (classes, 2 * guess), {"sample_weight": weights}),
         (metrics.accuracy_score, (many, np.sort(many)), {}),
+        (metrics.multilabel_confusion_matrix, tags, {"sample_weight": weights}),
+        (metrics.multilabel_confusion_matrix, tags, {"samplewise": True, "labels": [2, 0]}),
+        (metrics.f1_score, tags, {"average": "samples"}),
+        (metrics.hamming_loss, tags, {}),
+        (metrics.average_precision_score, (tags[1], table), {"average": "samples"}),
         (metrics.log_loss, (classes, table), {"sample_weight": weights}),
         (metrics.brier_score_loss, (binary, scores), {}),
         (metrics.r2_score, (scores, weights), {}),

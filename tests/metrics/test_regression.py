@@ -4,6 +4,7 @@ import pytest
 from jaxtree import metrics
 
 NAMES = ["mean_squared_error", "root_mean_squared_error", "mean_absolute_error", "r2_score"]
+NAMES += ["mean_pinball_loss"]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -22,6 +23,19 @@ def test_scores_match_scikit_learn(agree, name, weights):
 def test_blocks_of_rows_add_up(agree, name, dtype, rtol):
     y_true, noise = np.random.default_rng(0).normal(size=(2, 100_001)).astype(dtype)
     agree(name, y_true, y_true + noise / 2, rtol=rtol)
+
+
+def test_pinball_loss_at_other_quantiles(agree, weights):
+    y_true, y_pred = np.random.default_rng(0).normal(size=(2, 200, 3))
+    for alpha in (0, 0.9, 1):
+        agree("mean_pinball_loss", y_true, y_pred, alpha=alpha, sample_weight=weights)
+
+
+def test_pinball_loss_refuses_a_bad_quantile_or_an_infinity_that_costs_nothing():
+    with pytest.raises(ValueError, match="alpha must be a number from 0 to 1"):
+        metrics.mean_pinball_loss([1], [1], alpha=90)
+    with pytest.raises(ValueError, match="y_pred contains infinity"):
+        metrics.mean_pinball_loss([1], [np.inf], alpha=1)
 
 
 @pytest.mark.parametrize("force_finite", [True, False])
