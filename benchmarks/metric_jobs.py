@@ -68,6 +68,22 @@ def report(rows: int) -> Contest:
     return Contest(partial(run, jt.metrics), rivals, lambda found: float(found[0][1, 0]))
 
 
+def multilabel(rows: int, label_count: int) -> Contest:
+    y, scores = (own.reshape(rows, label_count) for own in labels_and_scores(rows * label_count))
+    predicted = (scores > 0.5).astype(np.int64)
+
+    def run(module: Any) -> list[float]:
+        return [
+            module.accuracy_score(y, predicted),
+            module.hamming_loss(y, predicted),
+            module.f1_score(y, predicted, average="macro"),
+            module.jaccard_score(y, predicted, average="samples", zero_division=0),
+            module.roc_auc_score(y, scores),
+        ]
+
+    return Contest(partial(run, jt.metrics), {"scikit-learn": partial(run, sklearn_metrics)}, sum)
+
+
 def thresholds(rows: int, scenarios: int) -> Contest:
     (y, scores), misses = labels_and_scores(rows), np.geomspace(50, 500, scenarios)
 
@@ -91,6 +107,7 @@ def jobs() -> Iterator[Job]:
     yield job(
         "metric: best threshold, 1,000 scenarios, 1M rows", partial(thresholds, 10**6, 1000), 3
     )
+    yield job("metric: multilabel, 100k rows x 10 labels", partial(multilabel, 10**5, 10))
     for name in FAMILIES:
         yield job(f"metric: {name}, 500 rows", partial(family, name, 500), most_extra_seconds=0.002)
         yield job(f"metric: {name}, 20k rows, pandas", partial(family, name, 20_000, pd.Series))
