@@ -6,7 +6,16 @@ from pathlib import Path
 
 import jaxtree as jt
 
-RATES = ["class_totals", "accuracy", "balanced_accuracy", "precision", "recall", "f1", "fbeta"]
+RATES = [
+    "class_totals",
+    "accuracy",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "fbeta",
+    "jaccard",
+]
 
 
 def public_objects():

@@ -83,7 +83,7 @@ def _checked_table(X: AnyArray) -> AnyArray:
     return X.astype(np.float32 if X.dtype == np.float32 else np.float64)
 
 
-@program(MEDIUM)
+@program(MEDIUM, spreads=True)
 def _bin_features(X: Array, *, bin_count: int) -> BinnedFeatures:
     def flanked(before: float, values: Array, *after: float) -> Array:
         filled = [jnp.full((X.shape[1], 1), own) for own in (before, *after)]
@@ -105,7 +105,7 @@ def _bin_features(X: Array, *, bin_count: int) -> BinnedFeatures:
     return _binned_by(flanked(np.nan, lower), flanked(np.nan, upper), X)
 
 
-@program()
+@program(spreads=True)
 def _binned_by(lower: Array, upper: Array, X: Array) -> BinnedFeatures:
     edges = binning.edge_table(_edges_between(lower[:, 1:], upper[:, 1:]), X.dtype)
     return BinnedFeatures(code_by_edges(X.T, edges).astype(code_type(upper.shape[1])), lower, upper)

@@ -1,5 +1,6 @@
 """The core's public functions over trees whose thresholds are codes."""
 
+import dataclasses
 from functools import partial
 from numbers import Integral
 
@@ -16,11 +17,13 @@ from jaxtree.core.criteria import (
     REGRESSION_CRITERIA,
     Criterion,
     criterion_named,
+    quantile_of,
 )
 from jaxtree.core.growth import stages
 from jaxtree.core.growth.nodes import as_tree
 from jaxtree.core.growth.plan import Plan, Scan
 from jaxtree.core.growth.problem import UNLIMITED, Columns, Problem, Rules, Targets
+from jaxtree.core.growth.quantiles import target_ranks
 from jaxtree.core.passes import paths, pruning, shrinkage
 from jaxtree.core.passes.recurrences import Links
 from jaxtree.core.routing import code_cell, code_routes, descend
@@ -39,6 +42,7 @@ def grow_tree(
     *,
     class_count: int | None = None,
     criterion: str | None = None,
+    quantile: float | Array = 0.5,
     max_depth: int | None = None,
     min_samples_split: int | Array = 2,
     min_samples_leaf: int | Array = 1,
@@ -58,6 +62,7 @@ def grow_tree(
         sample_weight: Each row's weight. A row of weight 0 is left out.
         class_count: How many classes there are, or None for regression. It cannot be traced.
         criterion: As in the estimators; "gini" or "squared_error" by default.
+        quantile: The one that leaves hold under `criterion="quantile"`, between 0 and 1.
         max_depth: The most splits above a leaf. It sets the size of the tree's arrays, so it cannot
             be traced.
         min_samples_split: The fewest rows that a node needs to be split, as a count.
@@ -85,6 +90,8 @@ def grow_tree(
             np.asarray(least).dtype.kind in "iu" and least >= 1
         ):
             raise ValueError(f"{name} must be a count of at least 1, but is {least!r}.")
+    if not isinstance(quantile, Array) and not 0 < quantile < 1:
+        raise ValueError(f"quantile must lie between 0 and 1, but is {quantile!r}.")
     y = _vector("y", y, row_count, (0, class_count - 1) if class_count else (-1e100, 1e100))
     if class_count and isinstance(y, np.ndarray) and (y % 1).any():
         raise ValueError("With class_count, y must hold whole class numbers.")
@@ -101,6 +108,7 @@ def grow_tree(
         seed=seed,
         max_features=max_features,
         monotonic_cst=monotonic_cst,
+        quantile=quantile_of(criterion, quantile),
     )
     chosen = criterion_named(criterion, class_count)
     return _grow_tree(
@@ -226,6 +234,9 @@ def _grow_tree(
     plan = Plan(
         tuning_for(), criterion, targets.weighing, feature_count, rows, binned.bin_count + 1
     )
+    if plan.is_ranked:
+        plan = dataclasses.replace(plan, target_codes=rows)
+        targets = targets._replace(rank=target_ranks(targets.y, plan.tuning))
     chosen = stages.reachable(
         stages.choose_stages(plan, rows, min(2 * rows, 2 ** min(max_depth + 1, 32))), max_depth
     )

@@ -44,13 +44,15 @@ class Tree:
         threshold_remainder: What float64 could not hold of the threshold.
         missing_go_to_left: Which way gaps go.
         level_set: [nodes, words]: the levels that go the other way from gaps.
-        value: [nodes, outputs]: each class's share of the weight, or the mean target.
+        value: [nodes, classes] of each class's share of the weight, or [nodes, 1] of the predicted
+            number. With several outputs it is [nodes, outputs, classes or 1], as in scikit-learn.
         impurity: That of the node's training rows.
         n_node_samples: Their number.
         weighted_n_node_samples: Their weight.
         unshrunk_value: `value` before shrinkage, or None.
         threshold_margin: From a finite threshold to the nearest training value above it, or None.
         has_coded_thresholds: Whether thresholds are codes, and not values.
+        class_counts: With several outputs of classes, how many each has.
     """
 
     children_left: Int32[NodeArray, " nodes"]  # NO_NODE at a leaf
@@ -61,16 +63,30 @@ class Tree:
     threshold_remainder: Float64[NodeArray, " nodes"]
     missing_go_to_left: Bool[NodeArray, " nodes"]
     level_set: UInt32[NodeArray, "nodes words"]
-    value: Float64[
-        NodeArray, "nodes outputs"
-    ]  # each class's share of the weight, or the mean target
+    value: Float64[NodeArray, "nodes *outputs values"]
     impurity: Float64[NodeArray, " nodes"]
     n_node_samples: Int32[NodeArray, " nodes"]
     weighted_n_node_samples: Float64[NodeArray, " nodes"]
-    unshrunk_value: Float64[NodeArray, "nodes outputs"] | None = None  # before any shrinkage
+    unshrunk_value: Float64[NodeArray, "nodes *outputs values"] | None = (
+        None  # before any shrinkage
+    )
     # From a finite threshold to the nearest training value above it. 0 at other nodes.
     threshold_margin: Float64[NodeArray, " nodes"] | None = None
     has_coded_thresholds: bool = dataclasses.field(default=False, metadata={"static": True})
+    class_counts: tuple[int, ...] = dataclasses.field(default=(), metadata={"static": True})
+
+    @property
+    def n_outputs(self) -> int:
+        return self.value.shape[-2] if self.value.ndim > self.parent.ndim + 1 else 1
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        """For each output. A number counts as one class, as in scikit-learn."""
+        return np.array(self.class_counts or [self.max_n_classes] * self.n_outputs, np.intp)
+
+    @property
+    def max_n_classes(self) -> int:
+        return self.value.shape[-1]
 
     @property
     def observed_value(self) -> NodeArray:
@@ -113,6 +129,16 @@ class Tree:
         """Each node's impurity, weighted by its share of the root's weight."""
         weight = self.weighted_n_node_samples
         return self.impurity * (weight / weight[..., :1])
+
+    def apply(self, X: object) -> AnyArray:
+        """Each row's leaf. An estimator's own `apply` also takes text, and columns by name.
+
+        Args:
+            X: Rows of numbers, with the columns in the order of the fit.
+        """
+        from jaxtree.engine.prediction import leaves_of_numbers  # which imports this module
+
+        return leaves_of_numbers(self, X)
 
     def replace(self, **fields: Any) -> "Tree":
         """A copy with some arrays changed.
@@ -168,6 +194,11 @@ def next_codes(tree: Tree) -> NodeArray:
     """For coded thresholds: each split's lowest code on the right, among the node's own rows."""
     margin = 0 if tree.threshold_margin is None else tree.threshold_margin
     return tree.threshold.clip(GAP, LAST_CODE) + margin
+
+
+def set_words(category_codes: int) -> int:
+    """The width of `Tree.level_set`."""
+    return -(-category_codes // 32)
 
 
 def levels_against_gaps(tree: Tree, node: int) -> np.ndarray:

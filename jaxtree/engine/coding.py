@@ -5,18 +5,24 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from jax import Array
+from jax.sharding import Mesh
 
+from jaxtree.core.criteria import Criterion
 from jaxtree.core.growth.problem import Targets
+from jaxtree.core.growth.quantiles import target_ranks
 from jaxtree.engine.binning import bin_table, wide_bins
 from jaxtree.engine.code_book import CodeBook
 from jaxtree.engine.dataset import Dataset, survey_table
 from jaxtree.engine.loading import Loader, loading_bytes
-from jaxtree.engine.placement import Placement
+from jaxtree.engine.placement import EVERYWHERE, Placement, on_mesh
 from jaxtree.engine.ranking import rank_table
 from jaxtree.inputs.memory import require_memory
+from jaxtree.inputs.outputs import most_classes
 from jaxtree.inputs.schema import Schema, with_gaps
 from jaxtree.kernels.blocks import bucket, round_up
 from jaxtree.kernels.coding import code_type
+from jaxtree.kernels.programs import program
+from jaxtree.kernels.tuning import Tuning
 
 FEWEST_CHECKED_BYTES = 1 << 22  # asking for the free memory would slow a small fit
 ADVICE = "Lower max_depth or max_bins, use fewer rows or columns, or spread the rows with mesh=."
@@ -31,6 +37,13 @@ class Coded(NamedTuple):
     numeric_codes: int  # numeric columns' codes lie below this
     category_codes: int  # likewise for categorical columns; 0 when there are none
     top_codes: np.ndarray  # by column; an upper bound
+
+    def ready_for(self, criterion: Criterion) -> "Coded":
+        """With the targets' ranks, if it needs them."""
+        if not criterion.single.is_ranked or self.targets.rank is not None:
+            return self
+        rank = _ranks(self.targets.y, tuning=self.placement.tuning, mesh=self.placement.mesh)
+        return self._replace(targets=self.targets._replace(rank=rank))
 
 
 def code_dataset(dataset: Dataset, max_bins: int | None) -> Coded:
@@ -57,7 +70,7 @@ def code_dataset(dataset: Dataset, max_bins: int | None) -> Coded:
     if isinstance(codes, np.ndarray):
         blocks = np.split(codes, len(placement.shares), axis=1)
         codes = placement.join(jax.device_put(blocks, [share.device for share in placement.shares]))
-    y_type = np.float64 if dataset.classes is None else code_type(len(dataset.classes))
+    y_type = np.float64 if dataset.classes is None else code_type(most_classes(dataset.classes))
     weights = None if dataset.weights is None else placement.place(dataset.weights, np.float64)
     return Coded(
         codes=codes,
@@ -69,6 +82,11 @@ def code_dataset(dataset: Dataset, max_bins: int | None) -> Coded:
         category_codes=category_codes,
         top_codes=top_codes,
     )
+
+
+@program()
+def _ranks(y: Array, *, tuning: Tuning, mesh: Mesh | None) -> Array:
+    return on_mesh(mesh, lambda y: target_ranks(y, tuning), EVERYWHERE, EVERYWHERE)(y)
 
 
 def _require_room(dataset: Dataset, max_bins: int | None, dtype: np.dtype) -> None:

@@ -1,6 +1,8 @@
 """One call's training data, checked and agreed between processes. Nothing is uploaded yet."""
 
-from typing import NamedTuple
+import os
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 from jax.sharding import Mesh
@@ -13,6 +15,14 @@ from jaxtree.inputs.class_order import declared_order
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.features import learn_table
 from jaxtree.inputs.labels import find_labels
+from jaxtree.inputs.outputs import (
+    Classes,
+    Outputs,
+    by_output,
+    require_one_output,
+    several_outputs,
+    side_by_side,
+)
 from jaxtree.inputs.sources import ParquetSource, Source, open_source
 from jaxtree.inputs.tables import Piece, Table, find_gaps
 from jaxtree.kernels.blocks import AnyArray
@@ -22,11 +32,21 @@ class Dataset(NamedTuple):
     """The table, `y` and `weights` hold this process's rows."""
 
     table: Table
-    classes: np.ndarray | None
-    y: AnyArray  # places in `classes`, or numbers
+    classes: Classes | None
+    y: AnyArray  # places in `classes`, or numbers; [rows, outputs] where there are several
     weights: AnyArray | None
     placement: Placement
     class_order: np.ndarray | None = None  # as an ordered target declares it
+    output_names: tuple[str, ...] | None = None  # where there are several
+
+    @property
+    def output_count(self) -> int:
+        return 1 if self.output_names is None else len(self.output_names)
+
+    @property
+    def strata(self) -> np.ndarray | None:
+        """What folds keep in proportion. As in scikit-learn, nothing for several outputs."""
+        return None if isinstance(self.classes, list) else self.classes
 
 
 class Survey(NamedTuple):
@@ -50,30 +70,27 @@ def read_dataset(
 ) -> Dataset:
     """`regression` names the criterion of a numeric target. Without it, `y` holds classes."""
 
-    def read() -> tuple[Source, object, np.ndarray | None, AnyArray, AnyArray | None]:
-        source = open_source(X, y if isinstance(y, str) else None, time)
-        is_named = isinstance(y, str)
-        given = source.read(str(y)) if is_named and isinstance(source, ParquetSource) else y
-        if costs is not None:
+    def read() -> tuple[Source, object, Classes | None, AnyArray, AnyArray | None]:
+        source, given = _source_and_target(X, y, time)
+        if isinstance(given := several_outputs(targets.own_rows(given)) or given, Outputs):
+            require_one_output(1 if costs is None else len(given.names), "costs")
+        elif costs is not None:
             costs.require_known_order(given)
-        if regression is None:
-            classes, values = targets.read_classes(given, source.shape[0])
-        else:
-            classes, values = None, targets.read_numeric_target(given, source.shape[0], regression)
+        classes, values = targets.read_target(given, source.shape[0], regression)
         weights = targets.read_training_weights(sample_weight, len(values))
         return source, given, classes, values, weights
 
     source, given, classes, values, weights = check_everywhere(mesh, read)
-    their_classes, are_weighted, row_counts = zip(
-        *gather(mesh, (classes, weights is not None, len(values))), strict=True
+    names = given.names if isinstance(given, Outputs) else None
+    their_classes, their_names, are_weighted, row_counts = zip(
+        *gather(mesh, (classes, names, weights is not None, len(values))), strict=True
     )
+    if len(set(their_names)) > 1:
+        raise ValueError("y must have the same columns in every process.")
     if weights is None and any(are_weighted):
         weights = np.ones(len(values))
     if classes is not None:
-        own, classes = classes, np.unique(np.concatenate(their_classes))
-        if len(own) < len(classes):
-            values = find_labels(own, classes)[np.asarray(values)]
-        targets.check_class_count(len(classes), sum(row_counts))
+        classes, values = _in_shared_classes(classes, values, their_classes, sum(row_counts))
     table = check_everywhere(
         mesh,
         lambda: learn_table(
@@ -83,8 +100,42 @@ def read_dataset(
             lambda find: gather(mesh, check_everywhere(mesh, find)),
         ),
     )
-    order = None if classes is None else declared_order(given, classes)
-    return Dataset(table, classes, values, weights, Placement(mesh, table), order)
+    order = declared_order(given, classes) if isinstance(classes, np.ndarray) else None
+    return Dataset(table, classes, values, weights, Placement(mesh, table), order, names)
+
+
+def _source_and_target(X: object, y: object, time: str | None) -> tuple[Source, object]:
+    """With a file, `y` may name one of its columns, or a list of them."""
+    names = [y] if isinstance(y, str) else y
+    if not (isinstance(X, str | os.PathLike) and isinstance(names, list | tuple) and names):
+        return open_source(X, time=time), y
+    source = cast(ParquetSource, open_source(X, time=time))
+    # As many strings as there are rows, and not all of them columns, are labels.
+    is_labels = (
+        names is y
+        and len(names) == source.shape[0]
+        and any(n not in (source.labels or ()) for n in names)
+    )
+    if is_labels or not all(isinstance(name, str) for name in names):
+        return source, y
+    source = cast(ParquetSource, open_source(X, names, time))
+    columns = [source.read(name) for name in names]
+    return source, Outputs(tuple(names), columns) if len(names) > 1 else columns[0]
+
+
+def _in_shared_classes(
+    own: Classes, places: AnyArray, everyone: Sequence[Classes], row_count: int
+) -> tuple[Classes, AnyArray]:
+    """The classes of all processes together, and this one's rows' places among them."""
+    shared = [
+        np.unique(np.concatenate(each)) for each in zip(*map(by_output, everyone), strict=True)
+    ]
+    targets.check_class_count(max(map(len, shared)), row_count)
+    if sum(map(len, by_output(own))) < sum(map(len, shared)):
+        columns = np.asarray(places).reshape(len(places), -1).T
+        each = zip(by_output(own), shared, columns, strict=True)
+        places = side_by_side([find_labels(a, b)[at] for a, b, at in each]).reshape(places.shape)
+    return shared if isinstance(own, list) else shared[0], places
 
 
 def survey_table(table: Table, mesh: Mesh | None) -> Survey:

@@ -121,7 +121,10 @@ def column_sharer(coded: Coded, layout: Layout) -> Callable[[int], list[Columns]
     def share(numeric: np.ndarray, categorical: np.ndarray, few: np.ndarray) -> Columns:
         drawing = None
         if places is not None:
-            by_row = steps.codes_by_row(coded.codes, numeric, mesh=placement.mesh)
+            is_dense = layout.stages[0].stage.scan.is_dense
+            by_row = (
+                steps.codes_by_row(coded.codes, numeric, mesh=placement.mesh) if is_dense else None
+            )
             drawing = Drawing._make((by_row, places))
         few_valued = few if len(few) else None
         return Columns._make(

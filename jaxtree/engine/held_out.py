@@ -34,14 +34,11 @@ def tally_in_nodes(
     routes = _stacked_routes(trees, last_codes)
     targets, is_chosen = weigh_rows(plan, coded.targets, stacked(row_counts))
     plan = plan.at(Stage(plan.stage.scan, 0, 1))
-    found = to_host(
-        _tally(routes, coded.codes, targets, is_chosen, plan=plan, mesh=coded.placement.mesh)
-    )
+    found = _tally(routes, coded.codes, targets, is_chosen, plan=plan, mesh=coded.placement.mesh)
+    by_tree = np.asarray(to_host(found))[... if len(trees) > 1 else None]
     return [
         tally_branches(tree, at_leaves, plan.criterion.scales_targets)
-        for tree, at_leaves in zip(
-            trees, found.reshape(len(trees), -1, found.shape[-1]), strict=True
-        )
+        for tree, at_leaves in zip(trees, by_tree, strict=True)
     ]
 
 

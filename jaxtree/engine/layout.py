@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -64,7 +65,7 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
     placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch.has_repeats)
     drawn = max(int(rules.max_features or plan.feature_count) for rules in batch.rules)
     is_narrow = 3 * drawn <= plan.feature_count and (drawn + 1) * plan.row_capacity < 2**31
-    if is_narrow and plan.tuning.reads_drawn_columns and plan.axis is None:
+    if is_narrow and plan.tuning.reads_drawn_columns and not (plan.axis or plan.is_ranked):
         plan, is_few = (
             dataclasses.replace(plan, drawn_count=drawn, few_codes=0),
             np.zeros_like(is_few),
@@ -75,10 +76,10 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
     free = placement.free_bytes()
     capacity = min(2 * rows, max(2 ** min(depth + 1, 40), bucket(SMALL_NODE_BYTES // node_size)))
     job = f"Growing a tree on {placement.row_count:,} rows of {plan.feature_count:,} columns"
-    if plan.criterion.output_count > 2 and capacity * plan.sums_per_cut >= 2**31 - 2**26:
+    if plan.sums_per_cut > 2 and capacity * plan.criterion.channel_count >= 2**31 - 2**26:
         raise MemoryError(
-            f"{job} could need {capacity:,} nodes of {plan.sums_per_cut:,} sums each, past the "
-            "limit of 2 billion sums. Lower max_depth."
+            f"{job} could need {capacity:,} nodes of {plan.criterion.channel_count:,} sums "
+            "each, past the limit of 2 billion sums. Lower max_depth."
         )
 
     @functools.cache
@@ -174,6 +175,7 @@ def _shared_plan(coded: Coded, method: Method, has_repeats: bool) -> tuple[Plan,
         row_capacity=placement.slot_count,
         numeric_codes=coded.numeric_codes,
         category_codes=coded.category_codes,
+        target_codes=placement.slot_count * method.criterion.single.is_ranked,
         has_gaps=any(own.has_gaps and own.kind != "category" for own in coded.schema.features),
         random_cuts=method.random_cuts,
         ties_by_seed=method.ties_by_seed,
@@ -181,7 +183,8 @@ def _shared_plan(coded: Coded, method: Method, has_repeats: bool) -> tuple[Plan,
     )
     is_few = is_numeric & (coded.top_codes <= plan.tuning.most_few_values)
     is_worth_compiling = plan.row_capacity > 4096 and 4 * is_few.sum() >= is_numeric.sum() > 4
-    if not (is_worth_compiling and plan.tuning.most_few_values) or plan.axis or plan.random_cuts:
+    needs_every_lane = plan.axis or plan.random_cuts or plan.is_ranked
+    if not (is_worth_compiling and plan.tuning.most_few_values) or needs_every_lane:
         return plan, np.zeros_like(is_few)
     is_few[is_numeric.argmax()] &= (is_few != is_numeric).any()  # the sorted scan needs a lane
     return dataclasses.replace(
@@ -199,10 +202,12 @@ def _stage_bytes(plan: Plan, coded: Coded, node_size: int, parts: int = 1) -> tu
     rows = coded.placement.capacity if scan.is_dense and parts == 1 else plan.row_capacity
     state = (capacity + plan.node_block) * node_size + 8 * rows
     working = 2 * plan.node_block * node_size + rows * (24 if is_plain else 64)
+    outputs = math.prod(plan.criterion.output_shape)
+    working += rows * (32 * (outputs - 1) + (192 + 128 * outputs) * plan.is_ranked)
     if plan.category_codes and not scan.is_dense:
         working += 8 * (2 + sums) * rows
     working += rows * (plan.drawn_count * 16 + 64) * (plan.drawn_count > 0)
-    if plan.random_cuts:
+    if plan.random_cuts and scan.is_dense:
         cells = slots * plan.feature_count + min(
             rows * plan.feature_count, tuning.block_cells // sums
         )
@@ -221,6 +226,9 @@ def _stage_bytes(plan: Plan, coded: Coded, node_size: int, parts: int = 1) -> tu
     working += 48 * rows + 24 * sums * block_rows * min(block_columns, lanes) * (1 + plan.has_gaps)
     if scan is Scan.RESORTED:
         return state, working
+    working += (
+        24 * (1 + plan.has_gaps) * lanes * rows * plan.is_ranked
+    )  # every cut's gain and values
     return state + 2 * Packing.of(plan).dtype.itemsize * lanes * rows, working + 4 * lanes * max(
         rows, 8 * block_rows * (not tuning.is_scalar)
     )

@@ -17,7 +17,14 @@ from jaxtree.core.growth.candidates import NO_CUT, TIE, TIE_SHARE, is_first_tier
 from jaxtree.core.growth.nodes import as_top_splits
 from jaxtree.core.growth.plan import Plan, Scan, Stage
 from jaxtree.core.growth.problem import Columns, Problem, Rules, TopSplits
-from jaxtree.core.tree import NO_NODE, Tree, keep_splits, splits_by_depth, without_unused_slots
+from jaxtree.core.tree import (
+    NO_NODE,
+    Tree,
+    keep_splits,
+    set_words,
+    splits_by_depth,
+    without_unused_slots,
+)
 from jaxtree.engine import steps
 from jaxtree.engine.best_first import best_first_splits
 from jaxtree.engine.coding import Coded
@@ -176,7 +183,7 @@ def _proposed(member: _Member, layout: Layout, top: TopSplits, depth: int, width
 
 
 def _proposing_plan(coded: Coded, layout: Layout, capacity: int, width: int) -> Plan:
-    """One column at a time, and on a mesh with the rows spread."""
+    """One column at a time, and on a mesh with the rows spread, where the criterion allows."""
     plan, widest = (
         dataclasses.replace(layout.stages[0], drawn_count=0, few_codes=0),
         bucket(width, 32),
@@ -185,8 +192,11 @@ def _proposing_plan(coded: Coded, layout: Layout, capacity: int, width: int) -> 
     slots = min(
         32, power_below(max(2, plan.tuning.pass_cells // (plan.code_count * plan.sums_per_cut)))
     )
-    scan = Scan.DENSE if is_dense or coded.placement.mesh else Scan.RESORTED
-    return plan.at(Stage(scan, capacity + widest, widest, slots))
+    if is_dense or (coded.placement.mesh and not plan.is_ranked):
+        return plan.at(Stage(Scan.DENSE, capacity + widest, widest, slots))
+    return dataclasses.replace(plan, axis=None).at(
+        Stage(Scan.RESORTED, capacity + widest, widest, slots)
+    )
 
 
 def _rivals(proposed: _Cuts, own: _Cuts, count: int) -> list[_Cuts]:
@@ -228,7 +238,7 @@ def _with_level(top: TopSplits, start: int, cuts: _Cuts) -> TopSplits:
 
 
 def _no_cuts(member: _Member, node_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    size, words = bucket(node_count + 2, 256), -(-member.coded.category_codes // 32)
+    size, words = bucket(node_count + 2, 256), set_words(member.coded.category_codes)
     return (
         np.full(size, NO_NODE, np.int32),
         np.zeros((size, 4), np.int64),

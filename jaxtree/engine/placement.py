@@ -74,23 +74,22 @@ class Placement:
         return min(gather(self.mesh, least // sharing))
 
     def place(self, vector: AnyArray, dtype: DTypeLike, fill: int = 0) -> Array:
-        """A NumPy or JAX vector with a value for each of this process's rows."""
+        """A NumPy or JAX array with an item for each of this process's rows."""
         blocks = row_blocks(vector) if isinstance(vector, Array) else [vector]
         if len(blocks) != len(self.shares) or len(blocks[0]) != self.shares[0].stop:
             whole = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
             blocks = [whole[start:stop] for _, start, stop in self.shares]
         blocks = [_padded(block, self.capacity, np.dtype(dtype), fill) for block in blocks]
-        return self.join(jax.device_put(blocks, [share.device for share in self.shares]))
+        return self.join(jax.device_put(blocks, [share.device for share in self.shares]), axis=0)
 
-    def join(self, blocks: list[Array]) -> Array:
-        """One array from a block on each device, whose last axis holds the slots."""
+    def join(self, blocks: list[Array], axis: int = -1) -> Array:
+        """One array from a block on each device, whose `axis` holds the slots."""
         if self.mesh is None:
             return blocks[0]
-        sharding = jax.NamedSharding(
-            self.mesh, BY_ROW if blocks[0].ndim == 1 else BY_ROW_OF_COLUMNS
-        )
-        shape = (*blocks[0].shape[:-1], self.slot_count)
-        return jax.make_array_from_single_device_arrays(shape, sharding, blocks)
+        shape, is_first = list(blocks[0].shape), axis % blocks[0].ndim == 0
+        sharding = jax.NamedSharding(self.mesh, BY_ROW if is_first else BY_ROW_OF_COLUMNS)
+        shape[axis] = self.slot_count
+        return jax.make_array_from_single_device_arrays(tuple(shape), sharding, blocks)
 
     def own_rows(self, slots: AnyArray) -> np.ndarray:
         """The inverse of `place`."""
@@ -148,7 +147,11 @@ def _padded(block: AnyArray, capacity: int, dtype: np.dtype, fill: int) -> AnyAr
 
 @program()
 def _padded_on_device(block: Array, fill: int, *, capacity: int, dtype: np.dtype) -> Array:
-    return jnp.full(capacity, fill, dtype).at[: len(block)].set(block.astype(dtype))
+    return (
+        jnp.full((capacity, *block.shape[1:]), fill, dtype)
+        .at[: len(block)]
+        .set(block.astype(dtype))
+    )
 
 
 @program()

@@ -14,6 +14,9 @@ from jaxtree.core.routing import Cell, PackedRoutes, Routes, descend, routes_of
 from jaxtree.core.tree import Tree
 from jaxtree.engine.pieces import map_pieces, padded_block
 from jaxtree.engine.subtrees import node_bucket
+from jaxtree.inputs.features import match_table
+from jaxtree.inputs.schema import Feature, Schema, default_names
+from jaxtree.inputs.sources import open_source
 from jaxtree.inputs.tables import Piece, Table, find_gaps
 from jaxtree.kernels.blocks import (
     AnyArray,
@@ -62,6 +65,17 @@ def find_leaves(tree: Tree | Grove, table: Table, on_gaps: OnGaps | None = None)
     return _walk(tree, table, on_gaps=on_gaps)
 
 
+def leaves_of_numbers(tree: Tree, X: object) -> AnyArray:
+    """For a tree without its model, which knows no names or levels."""
+    if tree.is_categorical.any():
+        raise ValueError("This tree splits on categories, so use the apply of its estimator.")
+    count, needed = open_source(X).shape[1], int(tree.feature.max()) + 1
+    if count < needed:
+        raise ValueError(f"X has {count} features, but the tree splits on feature {needed - 1}.")
+    schema = Schema(tuple(Feature(name, "number") for name in default_names(count)), False)
+    return find_leaves(tree, match_table(X, schema, "Tree"))
+
+
 def mean_over_trees(
     grove: Grove, table: Table, by_node: ByNode, voters: np.ndarray | None = None
 ) -> AnyArray:
@@ -85,11 +99,7 @@ def _walk(
         table.row_count * table.column_count * (1 if isinstance(tree, Tree) else len(tree.trees))
     )
     device = default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else host_device()
-    most_rows = tuning_for(device).predicted_cells // table.column_count
-    if tuning_for(device).is_scalar and table.row_count > 16 * most_rows:  # so padding is no matter
-        most_rows *= 2
-    largest = max(SMALL_PIECES[-1], power_below(most_rows))
-    size = next((size for size in SMALL_PIECES if size >= table.row_count), largest)
+    size, rows = _piece_rows(table, tuning_for(device), is_grove=isinstance(tree, Grove))
     walkers: dict[object, Callable[..., Array]] = {}
     lock = threading.Lock()
 
@@ -123,20 +133,20 @@ def _walk(
         return leaves if is_resident else np.asarray(leaves)[:count]
 
     with jax.enable_x64(True):
-        rows = (
-            size
-            if size < largest
-            else min(
-                size,
-                max(
-                    SMALL_PIECES[-1] * (4 if isinstance(tree, Tree) else 1),
-                    -(-table.row_count // core_count()),
-                ),
-            )
-        )
         spans = table.spans() if table.is_resident else table.aligned_spans(rows)
         parts = map_pieces(walk, table, list(spans), cells)
         return np.concatenate(parts) if table.source is None else like_rows(table.source, parts)
+
+
+def _piece_rows(table: Table, tuning: Tuning, *, is_grove: bool) -> tuple[int, int]:
+    """The rows that a piece is padded to, and those that it holds, so that each core has one."""
+    most_rows = tuning.predicted_cells // table.column_count
+    if tuning.is_scalar and table.row_count > 16 * most_rows:  # so padding is no matter
+        most_rows *= 2
+    largest = max(SMALL_PIECES[-1], power_below(most_rows))
+    size = next((size for size in SMALL_PIECES if size >= table.row_count), largest)
+    worth_a_thread = SMALL_PIECES[-1] * (1 if is_grove else 4)
+    return size, min(size, max(worth_a_thread, -(-table.row_count // core_count())))
 
 
 def look_up(by_node: np.ndarray, leaves: AnyArray) -> AnyArray:

@@ -31,7 +31,7 @@ class Probe(NamedTuple):
         bounds = np.arange(size + 1) * count // size
         rows = np.random.default_rng(0).integers(bounds[:-1], bounds[1:]) - placement.first_row
         rows = rows[(rows >= 0) & (rows < dataset.table.row_count)]
-        y, weight = coded.targets
+        y, weight, _ = coded.targets
         weights = np.ones(len(rows)) if weight is None else placement.own_rows(weight)[rows]
         rows, weights = rows[weights > 0], weights[weights > 0]
         return cls(rows, dataset.table.sample(rows), placement.own_rows(y)[rows], weights)

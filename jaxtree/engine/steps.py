@@ -66,7 +66,8 @@ def grow_levels(
 def propose(
     problem: Problem, is_included: Array, depth: Array, *, plan: Plan, mesh: Mesh | None
 ) -> BestCuts:
-    inputs = _problem_spread(problem, Scan.DENSE), BY_ROW, EVERYWHERE
+    by_row = _problem_spread(problem, Scan.DENSE), BY_ROW, EVERYWHERE
+    inputs = by_row if plan.stage.scan.is_dense else EVERYWHERE
     step = functools.partial(proposals.propose, plan)
     return on_mesh(mesh, step, inputs, EVERYWHERE)(problem, is_included, depth)
 
@@ -87,7 +88,7 @@ def spread_features(mesh: Mesh, columns: Columns) -> Columns:
     held = np.arange(len(features) // mesh.size, dtype=np.int32)
     numeric, categorical = np.split(held, [shares[0].shape[1]])
     codes = _exchange(columns.codes, features, mesh=mesh)
-    return Columns._make((codes, numeric, categorical, features, None, None, None))
+    return Columns._make((codes, numeric, categorical, features, None, columns.drawing, None))
 
 
 @program()
@@ -119,7 +120,8 @@ def _spread(
 
 def _problem_spread(problem: Problem, scan: Scan) -> Problem:
     if not scan.is_dense:
-        return Problem(EVERYWHERE, Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW), EVERYWHERE)
+        columns = Columns(BY_ROW, EVERYWHERE, EVERYWHERE, BY_ROW, EVERYWHERE, EVERYWHERE)
+        return Problem(EVERYWHERE, columns, EVERYWHERE)
     drawing = problem.columns.drawing and Drawing(BY_ROW, EVERYWHERE)
     columns = Columns(BY_ROW_OF_COLUMNS, EVERYWHERE, EVERYWHERE, EVERYWHERE, EVERYWHERE, drawing)
     return Problem(EVERYWHERE, columns, BY_ROW)

@@ -38,11 +38,16 @@ def tally_branches(tree: Tree, tally: np.ndarray, is_regression: bool) -> np.nda
 
 
 def shrunk_values(tree: Tree, strengths: np.ndarray) -> np.ndarray:
-    """[strengths, nodes, outputs]."""
-    links, count = _links(tree), len(strengths)
-    value, weight = padded((tree.observed_value, tree.weighted_n_node_samples), len(links.left), 1)
+    """[strengths, *tree.value.shape]."""
+    links, count, shape = _links(tree), len(strengths), tree.value.shape
+    value, weight = padded(
+        (tree.observed_value.reshape(shape[0], -1), tree.weighted_n_node_samples),
+        len(links.left),
+        1,
+    )
     strengths = padded(np.asarray(strengths, np.float64), bucket(count, 1))
-    return _on_host(_shrunk_values, links, value, weight, strengths)[:count, : len(tree.parent)]
+    found = _on_host(_shrunk_values, links, value, weight, strengths)
+    return found[:count, : shape[0]].reshape(count, *shape)
 
 
 def with_shrinkage(tree: Tree, strength: float) -> Tree:

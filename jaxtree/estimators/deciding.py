@@ -13,8 +13,10 @@ from jaxtree.engine.prediction import look_up
 from jaxtree.inputs.cost_columns import costs_in, one_scenario
 from jaxtree.inputs.costs import Costs, read_costs
 from jaxtree.inputs.labels import positive_index, show_labels, with_actions
+from jaxtree.inputs.outputs import in_fitted_order, only_classes, several_outputs, side_by_side
 from jaxtree.inputs.parameters import NONE, check_parameter, integer, number
 from jaxtree.inputs.schema import Schema
+from jaxtree.inputs.targets import read_classes
 from jaxtree.metrics.costs import mean_cost
 from jaxtree.metrics.precision import in_64_bits, narrowed
 
@@ -23,9 +25,17 @@ class DecidingClassifier(ClassifierMixin):
     """What follows from `predict_proba`, for trees, forests and neighbours alike."""
 
     schema_: Schema
-    classes_: np.ndarray
+    classes_: Any  # an array, or with several outputs a list of them
     cost_matrix_: np.ndarray | None
     class_order_: np.ndarray | None = None  # places in `classes_`, as an ordered target declared
+
+    @property
+    def n_classes_(self) -> int | np.ndarray:
+        self._require_fitted()
+        classes = self.classes_
+        return (
+            np.array([*map(len, classes)], np.intp) if isinstance(classes, list) else len(classes)
+        )
 
     @in_64_bits
     def predict(
@@ -38,6 +48,8 @@ class DecidingClassifier(ClassifierMixin):
         max_flagged: int | None = None,
     ) -> Any:
         """Each row's likeliest class, or its cheapest answer under the model's costs.
+
+        With several outputs the result is [rows, outputs], and the further arguments are refused.
 
         Args:
             X: The rows, with the columns of training.
@@ -54,6 +66,11 @@ class DecidingClassifier(ClassifierMixin):
             raise ValueError(
                 "pos_label only says which class a threshold or max_flagged is for. Pass both."
             )
+        if isinstance(self.classes_, list):
+            given = {"threshold": threshold, "costs": costs, "max_flagged": max_flagged}
+            for name in (name for name, value in given.items() if value is not None):
+                only_classes(self.classes_, name)
+            return self._predict_several(X)
         if costs is None and threshold is None and differs_by_row(self.costs):
             costs = self.costs
         if costs is not None:
@@ -72,16 +89,53 @@ class DecidingClassifier(ClassifierMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or minus the mean cost a row given `costs`.
 
+        With several outputs, a row is right if all of them are.
+
         Args:
             X: The rows.
             y: Their classes.
             sample_weight: A weight for each row.
         """
         predicted = self.predict(X)
+        if isinstance(self.classes_, list):
+            y = in_fitted_order(y, self.output_names_)
+            return _share_all_right(y, np.asarray(predicted), self.classes_, sample_weight)
         if self.costs is None:
             return float(metrics.accuracy_score(y, predicted, sample_weight=sample_weight))
         costs = costs_in(self.costs, X, self.schema_.names)
         return -mean_cost(y, predicted, costs, known=self.classes_, weights=sample_weight)
+
+    def _predict_several(self, X: Any) -> Any:
+        if hasattr(self, "tree_"):
+            return answers(self.node_predictions(), self.apply(X), exact=True)
+        each = zip(self.classes_, self.predict_proba(X), strict=True)
+        return side_by_side([answers(own, best_class(p, None), exact=True) for own, p in each])
+
+    def _by_output(self, shares: Any) -> Any:
+        """From [rows, outputs, classes] to a list, if there are several outputs."""
+        if not isinstance(self.classes_, list):
+            return shares
+        return [shares[:, index, : len(own)] for index, own in enumerate(self.classes_)]
+
+
+def _share_all_right(
+    y: Any, predicted: np.ndarray, classes: list[np.ndarray], weights: Any
+) -> float:
+    given = several_outputs(y)
+    if given is None or len(given.columns) != len(classes):
+        raise ValueError(f"y needs a column for each of the model's {len(classes)} outputs.")
+    is_right = np.ones(len(predicted), bool)
+    for name, column, own, known in zip(
+        given.names, given.columns, predicted.T, classes, strict=True
+    ):
+        labels, places = read_classes(column, len(predicted), f"y's column {name!r}")
+        if isinstance(labels[0], str) != isinstance(known[0], str):
+            raise ValueError(
+                f"y's column {name!r} holds {show_labels(labels)}, but the model's classes there "
+                f"are {show_labels(known)}."
+            )
+        is_right &= labels[np.asarray(places)] == own
+    return float(metrics.accuracy_score(np.ones_like(is_right), is_right, sample_weight=weights))
 
 
 def decide(

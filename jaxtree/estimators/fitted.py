@@ -19,6 +19,7 @@ from jaxtree.engine.prediction import find_leaves
 from jaxtree.engine.subtrees import with_shrinkage
 from jaxtree.estimators.deciding import DecidingClassifier, answers, decide, differs_by_row
 from jaxtree.inputs.features import match_table
+from jaxtree.inputs.outputs import Classes, in_fitted_order, labels_at
 from jaxtree.inputs.parameters import cores_of
 from jaxtree.inputs.schema import Schema
 from jaxtree.metrics.precision import in_64_bits
@@ -34,9 +35,10 @@ class Fitted(NamedTuple):
     max_bins: int | None
     max_features: int
     ccp_alpha: float
-    classes: np.ndarray | None = None
+    classes: Classes | None = None
     cost_matrix: np.ndarray | None = None
     class_order: np.ndarray | None = None
+    output_names: tuple[str, ...] | None = None  # where there are several
 
     @classmethod
     def of(cls, model: object) -> "Fitted":
@@ -46,8 +48,9 @@ class Fitted(NamedTuple):
         return self._replace(tree=with_shrinkage(self.tree, strength))
 
     def give_to(self, model: Model) -> Model:
-        for name in self._fields[: -3 if self.classes is None else None]:
-            setattr(model, f"{name}_", getattr(self, name))
+        for name, value in self._asdict().items():
+            if self.classes is not None or name not in ("classes", "cost_matrix", "class_order"):
+                setattr(model, f"{name}_", value)
         return model
 
 
@@ -55,6 +58,7 @@ class FittedColumns:
     """The attributes that scikit-learn expects, from the schema."""
 
     schema_: Schema
+    output_names_: tuple[str, ...] | None = None  # where there are several
 
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in vars(self)
@@ -72,6 +76,11 @@ class FittedColumns:
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    @property
+    def n_outputs_(self) -> int:
+        self._require_fitted()
+        return 1 if self.output_names_ is None else len(self.output_names_)
 
     @property
     def n_features_in_(self) -> int:
@@ -104,11 +113,6 @@ class FittedTree(FittedColumns):
     max_bins_: int | None
     max_features_: int
     ccp_alpha_: float
-
-    @property
-    def n_outputs_(self) -> int:
-        self._require_fitted()
-        return 1
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -194,24 +198,19 @@ class FittedTree(FittedColumns):
 
 
 class FittedClassifier(DecidingClassifier, FittedTree):
-    @property
-    def n_classes_(self) -> int:
-        self._require_fitted()
-        return len(self.classes_)
-
     def node_predictions(self) -> np.ndarray:
-        """The label that each node of `tree_` would predict as a leaf."""
+        """The label that each node of `tree_` would predict as a leaf, for each output."""
         chosen = decide(self, self._tree().value)
-        return self.classes_[chosen]
+        return labels_at(self.classes_, chosen)
 
     @in_64_bits
     def predict_proba(self, X: Any) -> Any:
-        """[rows, classes], in the order of `classes_`.
+        """[rows, classes], in the order of `classes_`; or a list of these, for several outputs.
 
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        return answers(self._tree().value, self.apply(X))
+        return self._by_output(answers(self._tree().value, self.apply(X)))
 
     @in_64_bits
     def predict_log_proba(self, X: Any) -> Any:
@@ -221,30 +220,33 @@ class FittedClassifier(DecidingClassifier, FittedTree):
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
         with np.errstate(divide="ignore"):
-            return answers(np.log(self._tree().value), self.apply(X))
+            return self._by_output(answers(np.log(self._tree().value), self.apply(X)))
 
 
-class FittedRegressor(RegressorMixin, FittedTree):
-    def node_predictions(self) -> np.ndarray:
-        """The value that each node of `tree_` would predict as a leaf."""
-        return self._tree().value[:, 0]
-
-    @in_64_bits
-    def predict(self, X: Any) -> Any:
-        """The value of each row's leaf.
-
-        Args:
-            X: Rows with the columns of the fit. A frame's are matched by name.
-        """
-        return answers(self.node_predictions(), self.apply(X))
-
+class ScoredRegressor(RegressorMixin):
     @in_64_bits
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared.
+        """R squared, or its mean over several outputs.
 
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
             y: Each row's true value.
             sample_weight: Each row's weight. By default, 1.
         """
+        y = in_fitted_order(y, self.output_names_)
         return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))
+
+
+class FittedRegressor(ScoredRegressor, FittedTree):
+    def node_predictions(self) -> np.ndarray:
+        """The value that each node of `tree_` would predict as a leaf, for each output."""
+        return self._tree().value[..., 0]
+
+    @in_64_bits
+    def predict(self, X: Any) -> Any:
+        """The value of each row's leaf: [rows], or [rows, outputs] where there are several.
+
+        Args:
+            X: Rows with the columns of the fit. A frame's are matched by name.
+        """
+        return answers(self.node_predictions(), self.apply(X))

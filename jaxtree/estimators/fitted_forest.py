@@ -1,22 +1,23 @@
 """What a fitted forest can do."""
 
+import functools
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import RegressorMixin
 
-from jaxtree import export, metrics
+from jaxtree import export
 from jaxtree.core.tree import Tree
 from jaxtree.engine.prediction import ByNode, Grove, find_leaves, mean_over_trees
 from jaxtree.engine.sampling import Bootstrap
 from jaxtree.estimators.deciding import DecidingClassifier
-from jaxtree.estimators.fitted import FittedColumns
+from jaxtree.estimators.fitted import FittedColumns, ScoredRegressor
 from jaxtree.estimators.intervals import Calibration, bounds, spreads_of
 from jaxtree.estimators.trees import SingleTree
 from jaxtree.inputs.features import match_table
+from jaxtree.inputs.outputs import require_one_output
 from jaxtree.inputs.parameters import cores_of
 from jaxtree.inputs.tables import Table
 from jaxtree.kernels.blocks import AnyArray
@@ -26,19 +27,12 @@ _groves = weakref.WeakKeyDictionary["FittedForest", Grove]()
 
 
 def node_values(tree: Tree) -> np.ndarray:
-    return tree.value
+    return tree.value.reshape(len(tree.value), -1)
 
 
-def _values_and_variances(tree: Tree, criterion: str = "squared_error") -> np.ndarray:
-    return np.stack([tree.value[:, 0], spreads_of(tree, criterion) ** 2], axis=1)
-
-
-def _rates_and_variances(tree: Tree) -> np.ndarray:
-    return _values_and_variances(tree, "poisson")
-
-
+@functools.cache  # what a function gives is uploaded once
 def with_variances(criterion: str) -> ByNode:
-    return _rates_and_variances if criterion == "poisson" else _values_and_variances
+    return lambda tree: np.stack([tree.value[:, 0], spreads_of(tree, criterion) ** 2], axis=1)
 
 
 class FittedForest(FittedColumns):
@@ -57,11 +51,6 @@ class FittedForest(FittedColumns):
 
     def __iter__(self) -> Iterator[SingleTree]:
         return iter(self.estimators_)
-
-    @property
-    def n_outputs_(self) -> int:
-        self._require_fitted()
-        return 1
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
@@ -109,6 +98,11 @@ class FittedForest(FittedColumns):
         with cores_of(self):
             return mean_over_trees(self._grove(), self._table(X), by_node)
 
+    def _shaped(self, means: AnyArray) -> AnyArray:
+        """Means of `node_values`, with the axes of `Tree.value`."""
+        shape = self[0].tree_.value.shape[1:]
+        return means if len(shape) == 1 else means.reshape(len(means), *shape)
+
     def _grove(self) -> Grove:
         """Kept for what it has uploaded, until someone changes `estimators_`."""
         self._require_fitted()
@@ -121,19 +115,16 @@ class FittedForest(FittedColumns):
 class FittedForestClassifier(DecidingClassifier, FittedForest):
     oob_decision_function_: np.ndarray
 
-    @property
-    def n_classes_(self) -> int:
-        self._require_fitted()
-        return len(self.classes_)
-
     @in_64_bits
     def predict_proba(self, X: Any) -> Any:
         """[rows, classes]: the mean of the trees' probabilities, in the order of `classes_`.
 
+        With several outputs, a list of these.
+
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        return _for_caller(self._mean(X))
+        return self._by_output(_for_caller(self._shaped(self._mean(X))))
 
     @in_64_bits
     def predict_log_proba(self, X: Any) -> Any:
@@ -142,12 +133,12 @@ class FittedForestClassifier(DecidingClassifier, FittedForest):
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        shares = self._mean(X)
+        shares = self._shaped(self._mean(X))
         with np.errstate(divide="ignore"):
-            return _for_caller(shares.__array_namespace__().log(shares))
+            return self._by_output(_for_caller(shares.__array_namespace__().log(shares)))
 
 
-class FittedForestRegressor(RegressorMixin, FittedForest):
+class FittedForestRegressor(ScoredRegressor, FittedForest):
     oob_prediction_: np.ndarray
     calibration_: Calibration | None
 
@@ -158,7 +149,7 @@ class FittedForestRegressor(RegressorMixin, FittedForest):
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        return _for_caller(self._mean(X)[:, 0])
+        return _for_caller(self._shaped(self._mean(X))[..., 0])
 
     @in_64_bits
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
@@ -170,24 +161,13 @@ class FittedForestRegressor(RegressorMixin, FittedForest):
             X: Rows with the columns of the fit. A frame's are matched by name.
             coverage: The share, between 0 and 1.
         """
-        self._require_fitted()
+        require_one_output(self.n_outputs_, "predict_interval")
         if self.calibration_ is None:
             raise ValueError("Intervals need out-of-bag rows. Fit the forest with bootstrap=True.")
         criterion = self[0].criterion
         found = self._mean(X, with_variances(criterion))
         half_widths = self.calibration_.half_widths(found[:, 1] ** 0.5, coverage)
         return _for_caller(bounds(found[:, 0], half_widths, criterion))
-
-    @in_64_bits
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared.
-
-        Args:
-            X: Rows with the columns of the fit. A frame's are matched by name.
-            y: Each row's true value.
-            sample_weight: Each row's weight. By default, 1.
-        """
-        return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))
 
 
 def _for_caller(result: AnyArray) -> AnyArray:

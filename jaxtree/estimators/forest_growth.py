@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxtree.core.tree import Tree
-from jaxtree.engine.coding import Coded, code_dataset
+from jaxtree.engine.coding import Coded
 from jaxtree.engine.dataset import Dataset
 from jaxtree.engine.growing import grow
 from jaxtree.engine.layout import Batch, plan_layout
@@ -16,8 +16,9 @@ from jaxtree.engine.sampling import Bootstrap, Sampler
 from jaxtree.engine.steps import stacked
 from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.pruner import Pruner
-from jaxtree.estimators.training import Recipe, in_data_units, read_training, unpruned
+from jaxtree.estimators.training import Recipe, coded_for, in_data_units, read_training, unpruned
 from jaxtree.inputs.memory import require_memory
+from jaxtree.inputs.outputs import Classes, by_output, most_classes
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.threads import map_in_threads
 
@@ -95,19 +96,23 @@ def set_up_forest(model: Any, X: Any, y: Any, sample_weight: Any) -> ForestJob:
             if not weights.any():
                 raise ValueError("No training row has a weight above zero.")
         bootstrap = Bootstrap.of(placement.row_count, weights, model.max_samples)
-    return ForestJob(dataset, recipe, code_dataset(weighted, recipe.max_bins), bootstrap)
+    return ForestJob(dataset, recipe, coded_for(weighted, recipe), bootstrap)
 
 
 def _with_class_weights(dataset: Dataset, by_class: np.ndarray | str) -> np.ndarray:
-    y = np.asarray(dataset.y)
+    labels = np.asarray(dataset.y).reshape(len(dataset.y), -1).T
     weights = (
-        np.ones(len(y)) if dataset.weights is None else np.asarray(dataset.weights, np.float64)
+        np.ones(len(dataset.y))
+        if dataset.weights is None
+        else np.asarray(dataset.weights, np.float64)
     )
-    if not isinstance(by_class, str):
-        return weights * by_class[y]
-    own = np.bincount(y, weights, len(np.asarray(dataset.classes)))
-    sizes = np.sum(gather(dataset.placement.mesh, own), axis=0)
-    return weights * (sizes.sum() / (len(sizes) * np.where(sizes > 0, sizes, 1)))[y]
+    if isinstance(by_class, str):
+        width = most_classes(cast(Classes, dataset.classes))
+        own = [np.bincount(label, weights, width) for label in labels]
+        sizes = np.sum(gather(dataset.placement.mesh, own), axis=0)
+        counts = np.array([[len(own)] for own in by_output(cast(Classes, dataset.classes))])
+        by_class = sizes.sum(1, keepdims=True) / (counts * np.where(sizes > 0, sizes, 1))
+    return weights * np.take_along_axis(np.asarray(by_class), labels, 1).prod(0)
 
 
 def _require_room(tree: Tree, count: int) -> None:

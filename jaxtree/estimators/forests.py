@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from jaxtree import metrics
 from jaxtree.core.labelling import best_class
+from jaxtree.core.tree import set_words
 from jaxtree.engine.prediction import Grove, mean_over_trees
 from jaxtree.engine.probe import Probe
 from jaxtree.engine.processes import gather
@@ -34,6 +35,7 @@ from jaxtree.estimators.parameters import (
     RegressorParameters,
 )
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from jaxtree.inputs.outputs import by_output, labels_at
 from jaxtree.inputs.parameters import FOREST_PARAMETERS, cores_of
 from jaxtree.inputs.schema import Schema
 from jaxtree.inputs.targets import own_rows
@@ -69,7 +71,7 @@ class Forest(FittedForest, GrowthParameters):
 
         Args:
             X: A data frame, an array, or the path of a Parquet file.
-            y: The target, or with a file the name of its column.
+            y: The target, or with a file the name of its column. It may have several columns.
             sample_weight: A weight for each row.
         """
         with jax.enable_x64(True), cores_of(self):
@@ -96,15 +98,13 @@ class Forest(FittedForest, GrowthParameters):
         for name in [name for name in vars(self) if name.startswith("oob_") and name.endswith("_")]:
             delattr(self, name)
         if isinstance(self, FittedForestClassifier):
-            self.classes_, self.cost_matrix_ = (
-                np.asarray(job.recipe.classes),
-                job.recipe.cost_matrix,
-            )
+            self.classes_, self.cost_matrix_ = job.recipe.classes, job.recipe.cost_matrix
             self.class_order_ = job.dataset.class_order
         self._keep(grown, [own.random_state for own in kept] + seeds, job.coded.schema)
         self.bootstrap_, self.training_row_count_ = job.bootstrap, job.coded.placement.row_count
         if isinstance(self, FittedForestRegressor):
-            self.calibration_ = None if job.bootstrap is None else self._calibrated(job)
+            has_errors = job.bootstrap is not None and self.n_outputs_ == 1
+            self.calibration_ = self._calibrated(job) if has_errors else None
         if self.oob_score:
             self._score_out_of_bag(job)
 
@@ -112,6 +112,7 @@ class Forest(FittedForest, GrowthParameters):
         """The forest holds the costs, and its trees just their probabilities."""
         used = np.concatenate([np.unique(own.tree.feature) for own in grown])
         self.schema_ = schema = schema.for_splits_on(used)
+        self.output_names_ = grown[0].output_names
         self.estimators_ = [
             own._replace(schema=schema, cost_matrix=None).give_to(self._new_tree(seed))
             for own, seed in zip(grown, seeds, strict=True)
@@ -136,25 +137,28 @@ class Forest(FittedForest, GrowthParameters):
             [replace(feature, has_gaps=False) for feature in schema.for_splits_on(used).features]
             for schema in (self.schema_, job.coded.schema)
         )
-        classes = np.asarray(getattr(self, "classes_", None)), np.asarray(job.recipe.classes)
-        words = self[0].tree_.level_set.shape[1], -(-job.coded.category_codes // 32)
-        if old != new or not np.array_equal(*classes) or words[0] != words[1]:
+        tree, outputs = Fitted.of(self[0]), job.dataset.output_names
+        labels = [
+            None if own is None else [each.tolist() for each in by_output(own)]
+            for own in (tree.classes, job.recipe.classes)
+        ]
+        words = tree.tree.level_set.shape[1], set_words(job.coded.category_codes)
+        if (old, labels[0], words[0], tree.output_names) != (new, labels[1], words[1], outputs):
             raise ValueError(
-                "With warm_start, the columns, their levels and the classes must be those of the "
-                "last fit. Turn it off to start afresh."
+                "With warm_start, the columns, their levels, the outputs and the classes must be "
+                "those of the last fit. Turn it off to start afresh."
             )
         return self.estimators_
 
     def _out_of_bag(self, job: ForestJob) -> np.ndarray:
-        """[rows, outputs], with NaN where every tree was drawn the row."""
+        """Each row's mean of `Tree.value`, with NaN where every tree was drawn the row."""
         voters = job.voters([own.random_state for own in self])
-        return np.asarray(
-            own_rows(mean_over_trees(self._grove(), job.dataset.table, node_values, voters))
-        )
+        means = mean_over_trees(self._grove(), job.dataset.table, node_values, voters)
+        return np.asarray(self._shaped(np.asarray(own_rows(means))))
 
     def _score_out_of_bag(self, job: ForestJob) -> None:
         found = self._out_of_bag(job)
-        if not (is_scored := ~np.isnan(found[:, 0])).all():
+        if not (is_scored := ~np.isnan(found.reshape(len(found), -1)[:, 0])).all():
             warnings.warn(
                 f"{(~is_scored).sum():,} rows do not have OOB scores, since every tree was drawn "
                 "them. They are NaN, and left out of oob_score_. Use more trees.",
@@ -163,21 +167,20 @@ class Forest(FittedForest, GrowthParameters):
         y, metric = np.asarray(job.dataset.y), self.oob_score if callable(self.oob_score) else None
         if isinstance(self, FittedForestClassifier):
             costs = self.cost_matrix_ if job.recipe.row_costs is None else job.recipe.row_costs
-            self.oob_decision_function_, predicted = found, best_class(found, costs)
+            # With several outputs, scikit-learn puts them last.
+            self.oob_decision_function_, predicted = found.swapaxes(1, -1), best_class(found, costs)
             if metric is None and costs is not None:  # as `score` is
                 by_row = np.broadcast_to(costs, (len(y), *costs.shape[-2:]))
                 predicted, metric = (
                     by_row[np.arange(len(y)), y, predicted],
                     lambda _, paid: -paid.mean(),
                 )
+            elif metric is None:
+                metric = _share_right
             else:
-                y, predicted, metric = (
-                    self.classes_[y],
-                    self.classes_[predicted],
-                    metric or metrics.accuracy_score,
-                )
+                y, predicted = (labels_at(self.classes_, own) for own in (y, predicted))
         else:
-            self.oob_prediction_ = predicted = found[:, 0]
+            self.oob_prediction_ = predicted = found[..., 0]
             metric = metric or metrics.r2_score
         everyone = gather(job.coded.placement.mesh, (y[is_scored], predicted[is_scored]))
         y, predicted = map(np.concatenate, zip(*everyone, strict=True))
@@ -196,6 +199,10 @@ class Forest(FittedForest, GrowthParameters):
         own = np.array([probe.y - found[:, 0], np.sqrt(found[:, 1]), probe.weights])
         everyone = np.hstack(gather(job.coded.placement.mesh, own[:, ~np.isnan(own[0])]))
         return Calibration.of(*everyone) if everyone.size else None
+
+
+def _share_right(y: np.ndarray, predicted: np.ndarray) -> float:
+    return (y == predicted).reshape(len(y), -1).all(1).mean()
 
 
 @explained_by(CLASSIFIER, FOREST)

@@ -53,8 +53,7 @@ class Calibration(NamedTuple):
 
 def spreads_of(tree: Tree, criterion: str) -> np.ndarray:
     """Each node's standard deviation over the root's. A small node's own says little."""
-    # A Poisson deviance grows with the rate, where the variance grows with its square.
-    variance = tree.impurity * (tree.observed_value[:, 0] if _is_rate(criterion) else 1)
+    variance = REGRESSION_CRITERIA[criterion].variance(tree.impurity, tree.observed_value[:, 0])
     variance = variance / variance[0] if variance[0] > 0 else np.ones(len(variance))
     for nodes in splits_by_depth(tree):
         for child in (tree.children_left[nodes], tree.children_right[nodes]):
@@ -66,11 +65,7 @@ def spreads_of(tree: Tree, criterion: str) -> np.ndarray:
 
 
 def bounds(predicted: AnyArray, half_widths: AnyArray, criterion: str) -> AnyArray:
-    lowest = predicted - half_widths
+    lowest, is_rate = predicted - half_widths, REGRESSION_CRITERIA[criterion].is_rate
     return predicted.__array_namespace__().stack(
-        [lowest.clip(0) if _is_rate(criterion) else lowest, predicted + half_widths], axis=1
+        [lowest.clip(0) if is_rate else lowest, predicted + half_widths], axis=1
     )
-
-
-def _is_rate(criterion: str) -> bool:
-    return REGRESSION_CRITERIA[criterion].is_rate

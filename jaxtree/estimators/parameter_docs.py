@@ -38,15 +38,17 @@ ccp_alpha: The price of a leaf. A subtree that saves less for each leaf it adds 
 CLASSIFIER = """
 criterion: The impurity that growth lowers: "gini", "entropy", "log_loss", "error" or
     "chi2".
-class_weight: A weight for each class, as a dict, or "balanced". Not together with `costs`.
+class_weight: A weight for each class, as a dict, or "balanced". With several outputs, a list
+    of dicts, whose weights are multiplied. Not together with `costs`.
 costs: One scenario of `Costs`, which may name columns of X. The model then predicts the
     cheapest class.
 prune_criterion: "impurity", or "error" to prune on the error rate or the mean cost. "auto"
     prunes on the mean cost given `costs` that all rows share, and otherwise on impurity.
 """
 REGRESSOR = """
-criterion: The impurity that growth lowers: "squared_error", or "poisson" for counts and
-    rates.
+criterion: The impurity that growth lowers: "squared_error"; "poisson" for counts and rates;
+    "absolute_error", whose leaves hold the median; or "quantile" for the pinball loss.
+quantile: The one that leaves hold under `criterion="quantile"`, between 0 and 1.
 """
 SEARCH = """
 ccp_alphas: The alphas to try. By default, up to 200 along the full tree's pruning path.
@@ -55,7 +57,7 @@ cv: By default, 10 shuffled folds, stratified for classes, that keep `groups` to
     number of folds keeps them together too. Otherwise as in `GridSearchCV`.
 scoring: As in `GridSearchCV`; of several, the first chooses. The default is minus the mean
     cost given `costs`, accuracy under `prune_criterion="error"`, and otherwise minus the
-    Brier score or the squared error.
+    Brier score, the squared error, or a quantile criterion's own loss.
 selection: "best", or "one_se" for the smallest tree within a standard error of the best.
 param_grid: Other parameters to cross with the alphas: a dict of lists, or a list of such.
 shrinkage: Pulls each node's prediction towards its parent's, in units of weight. "auto"
@@ -69,8 +71,9 @@ max_samples: The size of that sample, as a count or a share of the weight.
 oob_score: Whether to keep the out-of-bag predictions and their score, or a metric for it.
 max_bins: How many bins each column gets, up to 65,535. None tries every threshold. "auto"
     does so up to 20,000 rows, and uses 255 bins above that.
-class_weight: A weight for each class, as a dict; "balanced"; or "balanced_subsample", which
-    balances each tree's sample. Not together with `costs`.
+class_weight: A weight for each class, as a dict or a list of one for each output;
+    "balanced"; or "balanced_subsample", which balances each tree's sample. Not
+    together with `costs`.
 ccp_alpha: The price of a leaf, at which each tree is pruned on its impurity.
 random_state: The seed. It gives the same forest on any number of cores or devices.
 warm_start: Whether another `fit` keeps the trees, and adds more up to `n_estimators`.

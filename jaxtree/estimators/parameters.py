@@ -46,6 +46,9 @@ class GrowthParameters(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.multi_output = True
+        if tags.classifier_tags is not None:
+            tags.classifier_tags.multi_label = True
         return tags
 
     # Devices can be neither copied nor pickled: a copy shares the mesh, and a pickle drops it.
@@ -114,13 +117,6 @@ class ClassifierParameters(GrowthParameters):
 @dataclass(kw_only=True, repr=False, eq=False)
 class RegressorParameters(GrowthParameters):
     criterion: str = "squared_error"
+    quantile: float = 0.5
 
     _criteria = tuple(REGRESSION_CRITERIA)
-
-    def _check_parameters(self) -> None:
-        if self.criterion == "absolute_error":
-            raise ValueError(
-                "criterion='absolute_error' is not supported. Use 'squared_error', and "
-                "leaf_quantiles for each leaf's median."
-            )
-        super()._check_parameters()

@@ -39,7 +39,8 @@ class Pruner(NamedTuple):
         if not self.on_errors:
             return tree.risk
         weight = tree.weighted_n_node_samples
-        return error_rate(tree.observed_value, self.cost_matrix) * (weight / weight[0])
+        errors = error_rate(tree.observed_value, self.cost_matrix)
+        return (errors if errors.ndim == 1 else errors.mean(1)) * (weight / weight[0])
 
     def lookahead(self, recipe: Recipe, ccp_alpha: float) -> Lookahead:
         return Lookahead(recipe.lookahead, float(ccp_alpha), self.risk if self.on_errors else None)

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
-from jaxtree.core.criteria import criterion_named
+from jaxtree.core.criteria import criterion_named, quantile_of
 from jaxtree.core.growth.problem import UNLIMITED, Rules
 from jaxtree.core.tree import Tree
-from jaxtree.engine.coding import Coded
+from jaxtree.engine.coding import Coded, code_dataset
 from jaxtree.engine.dataset import Dataset, read_dataset
 from jaxtree.engine.layout import Method
 from jaxtree.engine.processes import check_everywhere, gather
@@ -17,6 +17,7 @@ from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.parameters import GrowthParameters
 from jaxtree.inputs import parameters
 from jaxtree.inputs.cost_columns import ModelCosts, model_costs
+from jaxtree.inputs.outputs import Classes, most_classes, require_one_output
 
 
 class Recipe(NamedTuple):
@@ -27,7 +28,7 @@ class Recipe(NamedTuple):
     max_bins: int | None
     max_features: int
     lookahead: int
-    classes: np.ndarray | None
+    classes: Classes | None
     cost_matrix: np.ndarray | None
     row_costs: np.ndarray | None  # [rows, actual, predicted], where the costs name a column
 
@@ -48,8 +49,8 @@ def read_training(
         mesh=model.mesh,
         time=time,
     )
-    found, (table, classes, labels, weights, placement, _) = ModelCosts(), dataset
-    if classes is not None:
+    found, (table, classes, labels, weights, placement, *_) = ModelCosts(), dataset
+    if isinstance(classes, np.ndarray):
         found = check_everywhere(
             placement.mesh,
             lambda: model_costs(costs, X, table.schema.names, classes, labels, weights),
@@ -66,13 +67,15 @@ def read_recipe(model: GrowthParameters, dataset: Dataset, costs: ModelCosts) ->
     class_count = None
     class_weight: Any = getattr(model, "class_weight", None)
     if classes is not None:
-        class_count = len(classes)
+        class_count = most_classes(classes)
         if isinstance(class_weight, str):  # a forest may balance each tree's own sample
             class_weight = "balanced"
         elif class_weight is not None:
             class_weight = parameters.read_class_weights(class_weight, classes)
+    if model.monotonic_cst is not None:
+        require_one_output(dataset.output_count, "monotonic_cst")
     method = Method(
-        criterion=criterion_named(model.criterion, class_count),
+        criterion=criterion_named(model.criterion, class_count, dataset.output_count),
         random_cuts=model._cuts_at_random,
         max_leaf_nodes=model.max_leaf_nodes and _count(model.max_leaf_nodes),
         class_weight=class_weight,
@@ -96,6 +99,7 @@ def read_recipe(model: GrowthParameters, dataset: Dataset, costs: ModelCosts) ->
         ),
         charged_levels=schema.charged_levels,
         costs=costs.matrix if method.criterion.reads_costs and class_count != 1 else None,
+        quantile=quantile_of(model.criterion, float(getattr(model, "quantile", 0))),
     )
     max_bins = model.max_bins
     if max_bins == "auto":
@@ -111,16 +115,22 @@ def read_recipe(model: GrowthParameters, dataset: Dataset, costs: ModelCosts) ->
     )
 
 
+def coded_for(dataset: Dataset, recipe: Recipe) -> Coded:
+    return code_dataset(dataset, recipe.max_bins).ready_for(recipe.method.criterion)
+
+
 def in_data_units(coded: Coded, recipe: Recipe, trees: list[Tree]) -> list[Tree]:
     """Trees as the engine grew them, with values for thresholds and a column for each class."""
     trees = coded.book.with_thresholds(trees)
-    if recipe.classes is not None and len(recipe.classes) == 1:  # it was grown as one of two
-        return [tree.replace(value=tree.value[:, :1]) for tree in trees]
+    if isinstance(recipe.classes, list):
+        trees = [tree.replace(class_counts=tuple(map(len, recipe.classes))) for tree in trees]
+    if recipe.classes is not None and most_classes(recipe.classes) == 1:  # grown as one of two
+        return [tree.replace(value=tree.value[..., :1]) for tree in trees]
     return trees
 
 
 def unpruned(dataset: Dataset, recipe: Recipe, coded: Coded, tree: Tree) -> Fitted:
-    labelling = dataset.classes, recipe.cost_matrix, dataset.class_order
+    labelling = dataset.classes, recipe.cost_matrix, dataset.class_order, dataset.output_names
     return Fitted(coded.schema, tree, recipe.max_bins, recipe.max_features, 0.0, *labelling)
 
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 import jax
 from sklearn.utils import Bunch
 
-from jaxtree.engine.coding import code_dataset
 from jaxtree.engine.layout import Batch, plan_layout
 from jaxtree.engine.lookahead import grow_looking_ahead
 from jaxtree.engine.progress import progress_bar
@@ -19,7 +18,7 @@ from jaxtree.estimators.parameters import (
     TreeParameters,
 )
 from jaxtree.estimators.pruner import Pruner
-from jaxtree.estimators.training import in_data_units, read_training, unpruned
+from jaxtree.estimators.training import coded_for, in_data_units, read_training, unpruned
 from jaxtree.inputs.parameters import check_parameter, cores_of, number
 
 
@@ -32,7 +31,8 @@ class SingleTree(FittedTree, TreeParameters):
         Args:
             X: A data frame, a NumPy, JAX or SciPy array, a list of rows, or the path of a Parquet
                 file.
-            y: The target, or with a file the name of its column.
+            y: The target, or with a file the name of its column. With a column for each of
+                several outputs, one tree predicts them all.
             sample_weight: Each row's weight. By default, 1.
         """
         whole, pruner = self._grow(X, y, sample_weight, self.ccp_alpha)
@@ -78,7 +78,7 @@ class SingleTree(FittedTree, TreeParameters):
     def _grow(self, X: Any, y: Any, sample_weight: Any, ccp_alpha: float) -> tuple[Fitted, Pruner]:
         with jax.enable_x64(True), cores_of(self), progress_bar("Growing a tree", 1) as bar:
             dataset, recipe = read_training(self, X, y, sample_weight)
-            coded = code_dataset(dataset, recipe.max_bins)
+            coded = coded_for(dataset, recipe)
             pruner = Pruner.of(self, recipe.cost_matrix)
             rules = recipe.rules._replace(least_risk=pruner.least_risk(ccp_alpha))
             batch = Batch([rules], lambda _: coded.placement.is_row)

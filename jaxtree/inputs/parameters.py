@@ -11,6 +11,8 @@ from jax.sharding import Mesh
 
 from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.labels import find_labels, show_labels
+from jaxtree.inputs.outputs import Classes, by_output, most_classes
+from jaxtree.kernels.blocks import padded
 from jaxtree.kernels.threads import using_cores
 
 MOST_BINS = 65535
@@ -70,7 +72,16 @@ TREE_PARAMETERS: dict[str, list[Allowed]] = {
     "categorical_features": [one_of("from_dtype"), NONE, SEQUENCE],
     "mesh": [NONE, instance(Mesh, "a jax.sharding.Mesh")],
     "n_jobs": N_JOBS,
-    "class_weight": [NONE, one_of("balanced"), instance(Mapping, "a dict by class")],
+    "class_weight": [
+        NONE,
+        one_of("balanced"),
+        instance(Mapping, "a dict by class"),
+        Allowed(
+            "a list of such dicts, one for each output",
+            lambda v: isinstance(v, list | tuple) and all(isinstance(own, Mapping) for own in v),
+        ),
+    ],
+    "quantile": [fraction(up_to_one=False)],
     "prune_criterion": [one_of("auto", "impurity", "error")],
     "costs": COSTS,
     "ccp_alpha": [number()],
@@ -166,7 +177,24 @@ def read_directions(
     return directions.astype(np.int32)
 
 
-def read_class_weights(class_weight: Mapping[Any, Any], classes: np.ndarray) -> np.ndarray:
+def read_class_weights(
+    class_weight: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], classes: Classes
+) -> np.ndarray:
+    """[outputs, classes], where a lone class counts as two, as it does in growth."""
+    given, each = (
+        [class_weight] if isinstance(class_weight, Mapping) else class_weight,
+        by_output(classes),
+    )
+    if len(given) != len(each):
+        raise ValueError(
+            f"class_weight needs a dict for each of y's {len(each)} outputs, in a list, but has "
+            f"{len(given)}."
+        )
+    width = max(2, most_classes(classes))
+    return np.array([padded(own, width, 1) for own in map(_weights_of_classes, given, each)])
+
+
+def _weights_of_classes(class_weight: Mapping[Any, Any], classes: np.ndarray) -> np.ndarray:
     """As in scikit-learn, a label that y lacks is a mistake only if some class goes unnamed."""
     for label, weight in class_weight.items():
         check_parameter(f"class_weight[{label!r}]", weight, [number(1e50)])

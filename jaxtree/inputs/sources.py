@@ -70,7 +70,7 @@ class Source:
 class ParquetSource(Source):
     """A file that is never read whole."""
 
-    def __init__(self, path: str | os.PathLike[str], target: str | None) -> None:
+    def __init__(self, path: str | os.PathLike[str], targets: Sequence[str]) -> None:
         import pyarrow.parquet as pq
 
         try:
@@ -84,11 +84,11 @@ class ParquetSource(Source):
             ) from error
         stored = self._file.schema_arrow
         index = (stored.pandas_metadata or {}).get("index_columns", [])
-        if target is not None and target not in stored.names:
+        if absent := [name for name in targets if name not in stored.names]:
             raise ValueError(
-                f"The target {target!r} is not among the file's columns {stored.names}."
+                f"The target {absent[0]!r} is not among the file's columns {stored.names}."
             )
-        labels = [name for name in stored.names if name != target and name not in index]
+        labels = [name for name in stored.names if name not in (*targets, *index)]
         super().__init__((self._file.metadata.num_rows, len(labels)), labels, labels)
 
     def read(self, name: str) -> pa.ChunkedArray:
@@ -108,9 +108,9 @@ class ParquetSource(Source):
             yield [batch.column(name) for name in names]
 
 
-def open_source(X: Any, target: str | None = None, time: str | None = None) -> Source:
-    """Two columns are no features: a Parquet file's `target`, and any table's `time`."""
-    source = _open(X, target)
+def open_source(X: Any, targets: Sequence[str] = (), time: str | None = None) -> Source:
+    """Some columns are no features: a Parquet file's `targets`, and any table's `time`."""
+    source = _open(X, targets)
     if time is not None:
         source = source.without(source.place_of(time, "time names"))
     for size, what in zip(source.shape, ("sample(s)", "feature(s)"), strict=True):
@@ -128,9 +128,9 @@ def open_source(X: Any, target: str | None = None, time: str | None = None) -> S
     return source
 
 
-def _open(X: Any, target: str | None) -> Source:
+def _open(X: Any, targets: Sequence[str]) -> Source:
     if isinstance(X, str | os.PathLike):
-        return ParquetSource(X, target)
+        return ParquetSource(X, targets)
     if isinstance(X, pd.DataFrame):
         dtypes = set(X.dtypes)
         if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind == "f":

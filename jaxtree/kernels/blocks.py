@@ -88,6 +88,10 @@ def window(arrays: State, first: ArrayLike, size: int) -> State:
     )
 
 
+def item_at(array: Array, index: Array | int, axis: int = 0) -> Array:
+    return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
+
+
 def put_window(arrays: State, first: ArrayLike, values: State) -> State:
     return jax.tree.map(
         lambda array, value: lax.dynamic_update_slice_in_dim(

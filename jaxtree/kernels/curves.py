@@ -129,14 +129,14 @@ def _comparable(scores: AnyArray) -> AnyArray:
     return scores
 
 
-@program(MEDIUM)
+@program(MEDIUM, spreads=True)
 def _class_curve_on_device(scores: Array, is_positive: Array, weights: Array | None) -> Curve:
     weight = 1 if weights is None else weights.astype(float)
     is_positive = is_positive.astype(bool)
     return _summed_curve_on_device(scores, (~is_positive * weight, is_positive * weight))
 
 
-@program(MEDIUM)
+@program(MEDIUM, spreads=True)
 def _summed_curve_on_device(scores: Array, values: tuple[Array, ...]) -> Curve:
     order = sort_keys(~_comparable(scores))[1]
     falling = take(scores, order)
@@ -148,7 +148,7 @@ def _summed_curve_on_device(scores: Array, values: tuple[Array, ...]) -> Curve:
     return Curve(falling, take(sums, tie_end))
 
 
-@program(MEDIUM)
+@program(MEDIUM, spreads=True)
 def _thin_on_device(curve: Curve, point_count: Array, *, upper: bool) -> tuple[Array, Array]:
     """Drop, round after round, the points that lie inside the chord between their neighbours."""
     x, y = curve.sums if upper else curve.sums[::-1]
@@ -174,7 +174,7 @@ def _thin_on_device(curve: Curve, point_count: Array, *, upper: bool) -> tuple[A
     return is_kept, is_kept.sum()
 
 
-@program()
+@program(spreads=True)
 def _kept_points(curve: Curve, is_kept: Array, *, size: int) -> tuple[AnyArray, ...]:
     places = jnp.flatnonzero(is_kept, size=size)
     return places, *take(curve.sums, places)

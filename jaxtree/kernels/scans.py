@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Int32
 
-from jaxtree.kernels.blocks import State, along, positions
+from jaxtree.kernels.blocks import State, along, item_at, positions
 from jaxtree.kernels.tuning import Tuning
 
 LONGEST_SUMMED_IN_PAIRS = 256
@@ -25,7 +25,7 @@ def running_sums(
     `carried` holds the sums that the first segment brings from an earlier block.
     """
     if carried is None:
-        carried = jax.tree.map(lambda array: jnp.zeros_like(_item(array, 0, axis)), values)
+        carried = jax.tree.map(lambda array: jnp.zeros_like(item_at(array, 0, axis)), values)
     scan = _in_sequence if tuning.is_scalar else _in_parallel
     return jax.tree.map(lambda array, total: scan(array, starts, total, axis), values, carried)
 
@@ -49,8 +49,8 @@ def _in_sequence(values: Array, starts: Array | None, carried: Array, axis: int)
     def add(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         total, sums = state
         if starts is not None:
-            total = jnp.where(_item(starts, index, 0), 0, total)
-        total += _item(values, index, axis)
+            total = jnp.where(item_at(starts, index, 0), 0, total)
+        total += item_at(values, index, axis)
         return total, lax.dynamic_update_index_in_dim(
             sums, total, index, axis, allow_negative_indices=False
         )
@@ -73,7 +73,3 @@ def _in_parallel(values: Array, starts: Array | None, carried: Array, axis: int)
         return sums - before
     start = lax.cummax(jnp.where(starts, positions(1, len(starts)), 0))
     return sums - jnp.take(jnp.concatenate([before, sums - values], axis), start, axis, mode="clip")
-
-
-def _item(array: Array, index: Array | int, axis: int) -> Array:
-    return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)

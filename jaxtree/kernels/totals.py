@@ -69,7 +69,7 @@ def sum_pairs(
     return total
 
 
-@program()
+@program(spreads=True)
 def pair_table(
     first: Array, second: Array, weights: Array | None, *, shape: tuple[int, int], tuning: Tuning
 ) -> Array:
@@ -116,7 +116,7 @@ def _spread(array: Array) -> NamedSharding | None:
     return None if array.is_fully_replicated else array.sharding  # type: ignore[return-value]
 
 
-@program()
+@program(spreads=True)
 def _sum_shards(
     rows: tuple[Array | None, ...],
     constants: tuple[object, ...],
@@ -137,7 +137,7 @@ def _sum_shards(
     )(rows, constants)
 
 
-@program()
+@program(spreads=True)
 def _recode_shards(table: Array, codes: Array, *, sharding: NamedSharding | None) -> Array:
     if sharding is None:
         return _take(table, codes)

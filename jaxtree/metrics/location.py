@@ -79,7 +79,7 @@ def evaluate(function: Callable[..., Any], *arrays: Any, **static: Any) -> Any:
     return function(*arrays, **static)
 
 
-@program(MEDIUM)
+@program(MEDIUM, spreads=True)
 def _compiled(arrays: Any, *, function: Any, options: Any) -> Any:
     return function(*arrays, **dict(options))
 

@@ -8,6 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from jaxtree.core.criteria.numbers import pinball
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.metrics.rates import divide, namespace
 
@@ -36,9 +37,7 @@ def absolute_errors(y_true: Any, y_pred: Any, weights: Any) -> tuple[Any, ...]:
 def pinball_losses(
     y_true: AnyArray, y_pred: AnyArray, weights: AnyArray | None, alpha: float
 ) -> tuple[Any, ...]:
-    shortfall = _difference(y_true, y_pred)
-    larger = namespace(shortfall).maximum(alpha * shortfall, (alpha - 1) * shortfall)
-    return weighted_sums(weights, larger)
+    return weighted_sums(weights, pinball(_difference(y_true, y_pred), alpha))
 
 
 def targets(y_true: Any, weights: Any) -> tuple[Any, ...]:

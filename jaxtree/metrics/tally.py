@@ -163,7 +163,7 @@ def _tally_close_labels(location: Location, y_true: Array, y_pred: Array) -> Tal
     return Tally(location, classes, table=table[occurs][:, occurs])
 
 
-@program()
+@program(spreads=True)
 def _survey(y_true: Array, y_pred: Array) -> Array:
     """The extreme labels, the rows with a label between them, and the rows with the highest."""
     low = jnp.minimum(y_true.min(), y_pred.min())
@@ -174,6 +174,6 @@ def _survey(y_true: Array, y_pred: Array) -> Array:
     return jnp.stack([low, high, *counts], dtype=jnp.int64)
 
 
-@program()
+@program(spreads=True)
 def _offsets(y_true: Array, y_pred: Array, low: Array) -> tuple[Array, ...]:
     return tuple((labels.astype(jnp.int64) - low).astype(jnp.uint8) for labels in (y_true, y_pred))

@@ -9,12 +9,13 @@ import numpy as np
 
 from jaxtree.core.growth.problem import Rules
 from jaxtree.estimators.pruner import Pruner
+from jaxtree.estimators.trees import SingleTree
 from jaxtree.search.fold_trees import PrunedFold, grow_folds
 from jaxtree.search.folds import SIDES
 from jaxtree.search.param_grid import Combination, Family, batch_key, cut_back
 from jaxtree.search.reach import grow_as_needed, has_turned, may_stop_early
 from jaxtree.search.results import choose, cv_results
-from jaxtree.search.setup import Search
+from jaxtree.search.setup import Search, fitted_model
 from jaxtree.search.validation import Validation, cross_validate
 
 
@@ -31,6 +32,13 @@ class Choice(NamedTuple):
     row: int  # of those
     best: Validated
     alpha_index: int  # in its own grid
+
+    def model(self, pruner: Pruner) -> SingleTree:
+        """The tree of all rows, pruned and shrunk as was best."""
+        (_, rules, search, family_tree, found), step = self.best, self.alpha_index
+        full, alphas = cut_back(family_tree, rules, pruner)
+        pruned = pruner.pruned(search.fitted(full.routable()), float(found.grid[step]), alphas)
+        return fitted_model(search.model, pruned, float(found.strengths[step]))
 
 
 def validate_all(

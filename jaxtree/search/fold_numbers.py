@@ -20,7 +20,7 @@ MOST_ROWS_DEALT_IN_NUMPY = 1 << 17  # in milliseconds, where compiling takes mos
 
 def number_folds(dataset: Dataset, is_dealt: Array, count: int, *, shuffle: bool) -> AnyArray:
     """The fold that holds out each slot's row, or -1 where it is not dealt."""
-    classes, placement = dataset.classes, dataset.placement
+    classes, placement = dataset.strata, dataset.placement
     strata = 1 if classes is None else len(classes)
     labels = None if classes is None else placement.place(dataset.y, code_type(strata))
     mesh, tuning = placement.mesh, placement.tuning

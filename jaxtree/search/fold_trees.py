@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxtree.core.criteria import SquaredError
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Rules
 from jaxtree.core.tree import Tree, keep_splits, without_unused_slots
@@ -18,6 +19,7 @@ from jaxtree.engine.steps import stacked
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import in_data_units
 from jaxtree.inputs.memory import require_memory
+from jaxtree.inputs.outputs import most_classes
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.search.folds import Side
 from jaxtree.search.setup import Search
@@ -27,7 +29,7 @@ class FoldTree(NamedTuple):
     number: int  # -1 for the tree of all rows, which has no tallies
     tree: Tree
     last_codes: np.ndarray  # thresholds for rows of the coded table
-    tallies: dict[Side, np.ndarray]  # [nodes, classes], or [nodes, 3] as in `RegressionTally`
+    tallies: dict[Side, np.ndarray]  # shaped as `Tree.value`, or with 3 as in `RegressionTally`
     # Only the sets that are not empty, since with thousands of levels they outweigh all else.
     sets: tuple[np.ndarray, np.ndarray] | None = None
 
@@ -42,6 +44,14 @@ class FoldTree(NamedTuple):
         tallies = {side: own[tree.is_used] for side, own in self.tallies.items()}
         last_codes = self.last_codes[tree.is_used]
         return FoldTree(self.number, without_unused_slots(tree), last_codes, tallies).slimmed()
+
+    def by_output(self, value: np.ndarray, side: Side) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each output's part of `value`, whose last axes are those of the tree's, and its tally."""
+        tally, counts = self.tallies[side], self.tree.class_counts
+        if self.tree.n_outputs == 1:
+            return [(value, tally)]
+        widths = enumerate(counts or [None] * self.tree.n_outputs)
+        return [(value[..., index, :width], tally[:, index, :width]) for index, width in widths]
 
     def routable(self) -> Tree:
         """The tree with its sets of levels, which `tree` lacks once it is slimmed."""
@@ -83,7 +93,10 @@ def grow_folds(
         numbers, trees, last_codes, *_ = map(list, zip(*grown, strict=True))
         counts = [folds.row_counts(number, side) for number in numbers]
         found = tally_in_nodes(coded, plan, trees, last_codes, counts)
-        return [own if recipe.classes is None else own[:, : len(recipe.classes)] for own in found]
+        return [
+            own if recipe.classes is None else own[..., : most_classes(recipe.classes)]
+            for own in found
+        ]
 
     def finish(
         plan: Plan, numbers: list[int], members: range, trees: list[Tree]
@@ -123,12 +136,12 @@ def grow_folds(
 def _holds_own_tally(search: Search) -> bool:
     """Whether a tree's own sums are its training rows' plain tally."""
     method, rules = search.recipe.method, search.recipe.rules
-    is_plain = search.recipe.classes is not None or method.criterion == method.criterion.plain()
+    is_plain = search.recipe.classes is not None or method.criterion == SquaredError()
     return is_plain and method.class_weight is None and rules.monotonic_cst is None
 
 
 def _own_tally(search: Search, tree: Tree) -> np.ndarray:
-    weight = tree.weighted_n_node_samples[:, None]
+    weight = tree.weighted_n_node_samples.reshape(-1, *[1] * (tree.value.ndim - 1))
     if search.recipe.classes is None:
         return np.hstack([weight, tree.value, weight * tree.impurity[:, None]])
     tally = np.asarray(tree.value * weight)

@@ -11,6 +11,7 @@ from sklearn.model_selection import check_cv
 
 from jaxtree.engine.dataset import Dataset
 from jaxtree.inputs.labels import read_vector
+from jaxtree.inputs.outputs import labels_at
 from jaxtree.inputs.parameters import NONE, Allowed, integer
 from jaxtree.inputs.targets import check_length
 from jaxtree.kernels.blocks import AnyArray
@@ -59,7 +60,7 @@ class Folds:
         elif is_counted and groups is not None:
             rows = np.arange(own_count) if weights is None else np.flatnonzero(np.asarray(weights))
             numbers = np.full(own_count, -1)
-            labels = None if classes is None else np.asarray(y)[rows]
+            labels = None if dataset.strata is None else np.asarray(y)[rows]
             numbers[rows] = _fold_of_each_group(groups[rows], labels, cv)
             self.count = int(numbers.max()) + 1
             self._numbers: AnyArray = placement.place(numbers, np.int32, -1)
@@ -73,8 +74,8 @@ class Folds:
                 raise ValueError(f"Cannot make {self.count} folds from n_samples={row_count} rows.")
             self._numbers = number_folds(dataset, is_dealt, self.count, shuffle=cv is None)
         else:
-            y = np.asarray(y) if classes is None else classes[np.asarray(y)]
-            splitter = check_cv(cv, y, classifier=classes is not None)
+            y = np.asarray(y) if classes is None else labels_at(classes, np.asarray(y))
+            splitter = check_cv(cv, y, classifier=dataset.strata is not None)
             table = X if hasattr(X, "shape") else np.empty((own_count, 0))
             self._splits = [
                 (_row_numbers(train, own_count), _row_numbers(test, own_count))

@@ -86,7 +86,7 @@ def shrunk_leaves(tree: Tree, leaves: GridLeaves, strengths: np.ndarray) -> Grid
     lengths = leaves.stop - leaves.start
     node = np.repeat(leaves.node, lengths)
     alpha = np.repeat(leaves.stop - np.cumsum(lengths), lengths) + np.arange(len(node))
-    value = np.empty((len(node), tree.value.shape[1]))
+    value = np.empty((len(node), *tree.value.shape[1:]))
     for piece in strength_pieces(tree, len(strengths)):
         own = (alpha >= piece.start) & (alpha < piece.stop)
         value[own] = shrunk_values(tree, strengths[piece])[alpha[own] - piece.start, node[own]]

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import get_scorer, jaccard_score, make_scorer
+from sklearn.metrics import get_scorer, make_scorer
 
 from jaxtree import metrics
 from jaxtree.inputs.labels import encode_labels, find_labels, positive_index, show_labels
+from jaxtree.inputs.outputs import Classes
 from jaxtree.metrics.precision import in_64_bits
 
 # Takes a fitted model, X and y, and perhaps `sample_weight`. Higher is better.
@@ -22,7 +23,7 @@ METRICS: dict[str, Callable[..., Any]] = {
     "precision": metrics.precision_score,
     "recall": metrics.recall_score,
     "f1": metrics.f1_score,
-    "jaccard": jaccard_score,
+    "jaccard": metrics.jaccard_score,
     "r2": metrics.r2_score,
     "neg_mean_squared_error": metrics.mean_squared_error,
     "neg_root_mean_squared_error": metrics.root_mean_squared_error,
@@ -74,9 +75,11 @@ def by_result_name(scoring: Any) -> Mapping[str, str | ModelScorer]:
     return named
 
 
-def model_scorer(name: str, classes: np.ndarray | None, pos_label: object) -> ModelScorer:
+def model_scorer(name: str, classes: Classes | None, pos_label: object) -> ModelScorer:
     """scikit-learn's scorer of that name, computed by `metrics` where it has the score."""
     is_loss = name.startswith("neg_")
+    if isinstance(classes, list):
+        return _scorer_of_several(name)
     if classes is not None and name in PROBABILITY_METRICS:
         return partial(_score_probabilities, PROBABILITY_METRICS[name], -1 if is_loss else 1)
     if name == "average_precision":
@@ -91,6 +94,18 @@ def model_scorer(name: str, classes: np.ndarray | None, pos_label: object) -> Mo
         )
     if name in METRICS:
         return make_scorer(METRICS[name], greater_is_better=not is_loss)
+    return get_scorer(name)
+
+
+def _scorer_of_several(name: str) -> ModelScorer:
+    """For several outputs of classes. Beyond accuracy, they must be labels that are 0 or 1."""
+    rate, _, average = name.partition("_")
+    if name == "accuracy":
+        return lambda model, X, y, sample_weight=None: model.score(X, y, sample_weight)
+    if rate in RATES and average:
+        return make_scorer(METRICS[rate], average=average, zero_division=0)
+    if name in ("roc_auc", "average_precision"):
+        return make_scorer(getattr(metrics, f"{name}_score"), response_method="predict_proba")
     return get_scorer(name)
 
 

@@ -65,7 +65,7 @@ class KNeighborsClassifierCV(ClassifierMixin, FittedColumns, BaseEstimator):
         grid = self._read_grid()
         whole = KNeighborsClassifier(1, weights=self.weights, costs=self.costs).fit(X, y)
         classes, labels = whole.classes_, whole.training_labels_
-        default = default_scorer(True, self.costs is not None, False)
+        default = default_scorer(classes, self.costs is not None, False)
         scorers = read_scorers(self.scoring, default, classes, self.costs and self.costs.pos_label)
         with jax.enable_x64(True):
             table = ArrayTable(whole.schema_, whole.training_rows_)

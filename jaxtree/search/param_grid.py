@@ -13,7 +13,8 @@ from jaxtree.engine.coding import code_dataset
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import read_recipe
 from jaxtree.inputs.cost_columns import ModelCosts
-from jaxtree.inputs.targets import read_numeric_target
+from jaxtree.inputs.outputs import several_outputs
+from jaxtree.inputs.targets import read_target
 from jaxtree.search.fold_trees import PrunedFold
 from jaxtree.search.grid import read_grid
 from jaxtree.search.setup import Search
@@ -96,9 +97,10 @@ def families_of(search: Search, combinations: list[Combination]) -> list[Family]
         ]
         model, recipe = members[0].model, recipes[0]
         if dataset.classes is None and model.criterion != search.model.criterion:
-            read_numeric_target(dataset.y, len(dataset.y), model.criterion)
+            read_target(several_outputs(dataset.y) or dataset.y, len(dataset.y), model.criterion)
         if recipe.max_bins not in codings:
             codings[recipe.max_bins] = code_dataset(dataset, recipe.max_bins)
+        codings[recipe.max_bins] = codings[recipe.max_bins].ready_for(recipe.method.criterion)
         loosest = recipe.rules._replace(
             max_depth=max(int(own.rules.max_depth) for own in recipes),
             min_samples_split=min(int(own.rules.min_samples_split) for own in recipes),

@@ -45,10 +45,10 @@ def mean_row_loss(
 ) -> np.ndarray:
     def amounts(_: np.ndarray, value: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):  # a score that is not finite is never chosen
-            loss = weight * scorer.loss(y, value[:, 0])
+            loss = weight * scorer.of_rows(y, value)
         return np.stack([np.where(np.isfinite(loss), loss, 0), ~np.isfinite(loss)], axis=1)
 
-    sums, weight = _sums_over_rows(search, amounts, fold, side, leaves), fold.tallies[side][0, 0]
+    sums, weight = sums_over_rows(search, amounts, fold, side, leaves)
     return np.where(sums[:, 1] > 0, np.nan, -sums[:, 0] / weight)
 
 
@@ -64,7 +64,7 @@ def score_by_own_costs(
         tally = (y[:, None] == np.arange(len(everyone))) * weight[:, None]
         return scorer.amounts(value, tally, costs[rows])
 
-    return scorer.finish(_sums_over_rows(search, amounts, fold, side, leaves), everyone)
+    return scorer.finish(sums_over_rows(search, amounts, fold, side, leaves)[0], everyone)
 
 
 def held_out_errors(
@@ -93,16 +93,18 @@ def calibration_of(search: Search, errors: HeldOutErrors, places: np.ndarray) ->
     return Calibration.of(own.error, own.spread, own.weight) if len(own.error) else None
 
 
-def _sums_over_rows(
+def sums_over_rows(
     search: Search, amounts: Amounts, fold: FoldTree, side: Side, leaves: GridLeaves
-) -> np.ndarray:
-    """[grid, channels], over the rows of all processes."""
+) -> tuple[np.ndarray, float]:
+    """[grid, channels], over the rows of all processes; and those rows' weight."""
     counts = search.folds.row_counts(fold.number, side)
     numbers, node, y, weight = counted_rows(search.coded, fold.routable(), fold.last_codes, counts)
     width = amounts(numbers[:0], leaves.values(numbers[:0]), y[:0], weight[:0]).shape[1]
     by_entry = np.zeros((width, len(leaves.node)))
     for rows, entry in leaves.climb(fold.tree.parent, node):
         found = amounts(numbers[rows], leaves.values(entry), y[rows], weight[rows])
-        for sums, own in zip(by_entry, found.T, strict=True):
-            np.add.at(sums, entry, own)
-    return np.sum(gather(search.coded.placement.mesh, leaves.sums(by_entry.T)), axis=0)
+        for total, column in zip(by_entry, found.T, strict=True):
+            np.add.at(total, entry, column)
+    own = leaves.sums(by_entry.T), weight.sum()
+    sums, weights = zip(*gather(search.coded.placement.mesh, own), strict=True)
+    return np.sum(sums, axis=0), sum(weights)

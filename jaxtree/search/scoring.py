@@ -1,13 +1,16 @@
 """Scorers that can be added up leaf by leaf, so that one pass scores every pruned tree."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.special import xlogy
 
+from jaxtree.core.criteria.numbers import Pinball, pinball
 from jaxtree.core.labelling import best_class, incurred_costs
 from jaxtree.core.passes.tallies import RegressionTally
+from jaxtree.estimators.training import Recipe
+from jaxtree.inputs.outputs import Classes
 from jaxtree.metrics import losses, rates
 from jaxtree.search.model_scores import by_result_name, model_scorer, read_rate
 
@@ -24,9 +27,14 @@ class Summed(NamedTuple):
 
 
 class RowLoss(NamedTuple):
-    """Minus the mean of a loss that needs each row's own target."""
+    """Minus the mean of a loss that needs each row's own target, over rows and outputs."""
 
     loss: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    predict: Callable[[np.ndarray], np.ndarray] = lambda value: value[..., 0]
+
+    def of_rows(self, y: np.ndarray, value: np.ndarray) -> np.ndarray:
+        found = self.loss(y, self.predict(value))
+        return found if found.ndim == 1 else found.mean(1)
 
 
 # Anything else is a scorer of fitted models, which is called on each pruned tree.
@@ -34,7 +42,7 @@ Scorer = Any
 
 
 def read_scorers(
-    scoring: Any, default: Scorer, classes: np.ndarray | None, pos_label: Any
+    scoring: Any, default: Scorer, classes: Classes | None, pos_label: Any
 ) -> dict[str, Scorer]:
     """By the name that `cv_results_` uses. The first one chooses the model."""
     if scoring is None:
@@ -43,19 +51,31 @@ def read_scorers(
     return {name: _read_scorer(scorer, classes, pos_label) for name, scorer in given.items()}
 
 
-def default_scorer(is_classifier: bool, has_costs: bool, prunes_on_errors: bool) -> Summed:
-    if not is_classifier:
+def default_scorer(classes: Classes | None, has_costs: bool, prunes_on_errors: bool) -> Scorer:
+    if classes is None:
         return REGRESSION_SCORERS["neg_mean_squared_error"]
-    return (
-        COST if has_costs else CLASS_SCORERS["accuracy" if prunes_on_errors else "neg_brier_score"]
-    )
+    if has_costs:
+        return COST
+    if prunes_on_errors:
+        return _read_scorer("accuracy", classes, None)
+    return CLASS_SCORERS["neg_brier_score"]
 
 
-def _read_scorer(scorer: Any, classes: np.ndarray | None, pos_label: Any) -> Scorer:
+def own_loss(recipe: Recipe) -> RowLoss | None:
+    """That of a criterion whose leaves hold a quantile."""
+    if not isinstance(criterion := recipe.method.criterion.single, Pinball):
+        return None
+    share = float(cast(float, recipe.rules.quantile))
+    return RowLoss(lambda y, guess: criterion.loss_factor * pinball(y - guess, share))
+
+
+def _read_scorer(scorer: Any, classes: Classes | None, pos_label: Any) -> Scorer:
     if callable(scorer):
         return scorer
     if classes is None and scorer in REGRESSION_SCORERS:
         return REGRESSION_SCORERS[scorer]
+    if isinstance(classes, list):
+        return ALL_RIGHT if scorer == "accuracy" else model_scorer(scorer, classes, pos_label)
     if classes is not None and scorer in CLASS_SCORERS:
         return CLASS_SCORERS[scorer]
     if classes is not None and (rate := read_rate(scorer, classes, pos_label)):
@@ -116,19 +136,13 @@ def _matthews(right: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> n
     return rates.divide(right.sum(-1) * total - (predicted * actual).sum(-1), np.sqrt(spreads), 0)
 
 
-def _jaccard(
-    right: np.ndarray, predicted: np.ndarray, actual: np.ndarray, **options: Any
-) -> np.ndarray:
-    # F1 is 2 TP / (predicted + actual), so this makes it TP / (predicted + actual - TP).
-    return rates.f1(right / 2, predicted - right, actual, **options)
-
-
 COST = Summed(lambda value, tally, costs: incurred_costs(value, tally, costs)[:, None], _minus_mean)
+ALL_RIGHT = RowLoss(lambda y, chosen: -1.0 * (y == chosen).all(1), lambda v: best_class(v, None))
 AVERAGED_RATES: dict[str, Any] = {
     "precision": rates.precision,
     "recall": rates.recall,
     "f1": rates.f1,
-    "jaccard": _jaccard,
+    "jaccard": rates.jaccard,
 }
 CLASS_SCORERS = {
     "accuracy": Summed(_right_rows, lambda sums, actual: -_minus_mean(sums, actual)),

@@ -10,17 +10,18 @@ import pyarrow as pa
 from scipy import sparse
 
 from jaxtree.core.tree import Tree
-from jaxtree.engine.coding import Coded, code_dataset
+from jaxtree.engine.coding import Coded
 from jaxtree.engine.dataset import Dataset
 from jaxtree.engine.probe import Probe
 from jaxtree.estimators.fitted import Fitted
 from jaxtree.estimators.pruner import Pruner
-from jaxtree.estimators.training import Recipe, read_training, unpruned
+from jaxtree.estimators.training import Recipe, coded_for, read_training, unpruned
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from jaxtree.inputs.outputs import labels_at
 from jaxtree.search.folds import Folds, Side
 from jaxtree.search.grid import read_grid
 from jaxtree.search.model_scores import ModelScorer, bind_scorer
-from jaxtree.search.scoring import Scorer, default_scorer, read_scorers
+from jaxtree.search.scoring import Scorer, default_scorer, own_loss, read_scorers
 
 
 class Search(NamedTuple):
@@ -53,10 +54,10 @@ def set_up_search(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, t
         model, X, y, sample_weight, time if isinstance(time, str) else None
     )
     classes, pruner = dataset.classes, Pruner.of(model, None)
-    default = default_scorer(classes is not None, costs is not None, pruner.on_errors)
+    default = own_loss(recipe) or default_scorer(classes, costs is not None, pruner.on_errors)
     scorers = read_scorers(model.scoring, default, classes, costs and costs.pos_label)
     folds = Folds(model.cv, X, groups, dataset, time)
-    coded = code_dataset(dataset, recipe.max_bins)
+    coded = coded_for(dataset, recipe)
     search = Search(model, X, dataset, recipe, coded, folds, grid, scorers)
     return search if grid is None else search.down_to(pruner.least_risk(grid.min()))
 
@@ -86,7 +87,7 @@ def bound_scorer(
     rows = search.folds.row_numbers(fold, side)
     y = np.asarray(dataset.y)[rows]
     weights = None if dataset.weights is None else np.asarray(dataset.weights)[rows]
-    labels = y if dataset.classes is None else dataset.classes[y]
+    labels = y if dataset.classes is None else labels_at(dataset.classes, y)
     return bind_scorer(scorer, take_rows(X, rows), labels, weights)
 
 

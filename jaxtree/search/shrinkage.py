@@ -19,7 +19,9 @@ from jaxtree.kernels.devices import host_device
 from jaxtree.kernels.programs import program
 from jaxtree.search.fold_trees import FoldTree
 from jaxtree.search.grid_leaves import GridLeaves, strength_pieces
-from jaxtree.search.scoring import CLASS_SCORERS, REGRESSION_SCORERS
+from jaxtree.search.row_scores import sums_over_rows
+from jaxtree.search.scoring import CLASS_SCORERS, REGRESSION_SCORERS, own_loss
+from jaxtree.search.setup import Search
 
 POINTS = 32
 STEPS = 200
@@ -27,12 +29,7 @@ WEAKEST_IN_ROWS = 1e-2
 STRONGEST_IN_TABLES = 10.0
 
 
-def fit_strengths(folds: list[tuple[FoldTree, GridLeaves]], is_classifier: bool) -> np.ndarray:
-    scorer = (
-        CLASS_SCORERS["neg_log_loss"]
-        if is_classifier
-        else REGRESSION_SCORERS["neg_mean_squared_error"]
-    )
+def fit_strengths(search: Search, folds: list[tuple[FoldTree, GridLeaves]]) -> np.ndarray:
     root = folds[0][0].tree
     weight = root.weighted_n_node_samples[0]
     low, high = np.log(
@@ -44,12 +41,10 @@ def fit_strengths(folds: list[tuple[FoldTree, GridLeaves]], is_classifier: bool)
 
     points = chebyshev.chebpts2(POINTS)
     losses = np.zeros((folds[0][1].grid_size, POINTS))
-    for (_, tree, _, tallies, _), own in folds:
-        for piece in strength_pieces(tree, POINTS):
-            values = shrunk_values(tree, strength_at(points[piece]))[:, own.node]
-            losses[:, piece] += own.sums(
-                scorer.amounts(values, tallies["test"][own.node], None)[..., 0].T
-            )
+    for fold, leaves in folds:
+        for piece in strength_pieces(fold.tree, POINTS):
+            values = shrunk_values(fold.tree, strength_at(points[piece]))
+            losses[:, piece] += _held_out_losses(search, fold, leaves, values)
     spread = np.ptp(losses, axis=1, keepdims=True)
     is_flat = spread <= 1e-9 * losses.max(axis=1, keepdims=True)
     scaled = (losses - losses.min(axis=1, keepdims=True)) / np.where(is_flat, np.inf, spread)
@@ -60,6 +55,35 @@ def fit_strengths(folds: list[tuple[FoldTree, GridLeaves]], is_classifier: bool)
     with jax.enable_x64(True), jax.default_device(host_device()):
         found = np.asarray(_descend(*start))[: len(losses)]
     return np.where(is_flat[:, 0], 0.0, strength_at(found))
+
+
+def _held_out_losses(
+    search: Search, fold: FoldTree, leaves: GridLeaves, values: np.ndarray
+) -> np.ndarray:
+    """[grid, strengths], from the tree's values at each strength."""
+    if (loss := own_loss(search.recipe)) is not None:
+
+        def amounts(
+            _: np.ndarray, value: np.ndarray, y: np.ndarray, weight: np.ndarray
+        ) -> np.ndarray:
+            return np.stack([weight * loss.of_rows(y, own) for own in value.swapaxes(0, 1)], 1)
+
+        by_node = leaves._replace(table=values.swapaxes(0, 1))
+        return sums_over_rows(search, amounts, fold, "test", by_node)[0]
+    is_numeric = search.recipe.classes is None
+    scorer = (
+        REGRESSION_SCORERS["neg_mean_squared_error"]
+        if is_numeric
+        else CLASS_SCORERS["neg_log_loss"]
+    )
+    each = fold.by_output(values[:, leaves.node], "test")
+    return sum(
+        (
+            leaves.sums(scorer.amounts(value, tally[leaves.node], None)[..., 0].T)
+            for value, tally in each
+        ),
+        np.zeros(()),
+    )
 
 
 @program()

@@ -19,15 +19,17 @@ from jaxtree.estimators.parameters import (
     TreeParameters,
 )
 from jaxtree.estimators.pruner import Pruner
+from jaxtree.inputs.outputs import require_one_output
 from jaxtree.inputs.parameters import TREE_PARAMETERS, cores_of, number, one_of
 from jaxtree.metrics.precision import in_64_bits
 from jaxtree.search.candidates import choose_among, validate_all
 from jaxtree.search.folds import CV
 from jaxtree.search.model_scores import score_as_searched
-from jaxtree.search.param_grid import cut_back, families_of, read_combinations
+from jaxtree.search.param_grid import families_of, read_combinations
 from jaxtree.search.results import SearchResults, choices_without_each_fold
 from jaxtree.search.row_scores import calibration_of
-from jaxtree.search.setup import fitted_model, set_up_search
+from jaxtree.search.setup import Search, set_up_search
+from jaxtree.search.validation import Validation
 
 
 @dataclass(repr=False, eq=False)
@@ -55,7 +57,7 @@ class TreeSearch(FittedTree, TreeParameters):
 
         Args:
             X: A data frame, an array, or the path of a Parquet file.
-            y: The target, or with a file the name of its column.
+            y: The target, or with a file the name of its column. It may have several columns.
             sample_weight: A weight for each row, in the fit and in the scores.
             groups: A group for each row. Folds then keep groups whole.
             time: A time for each row, or the name of a column, which is then no feature. Each of
@@ -64,25 +66,28 @@ class TreeSearch(FittedTree, TreeParameters):
         combinations = read_combinations(self)
         with jax.enable_x64(True), cores_of(self):
             search = set_up_search(combinations[0].model, X, y, sample_weight, groups, time)
-            if search.recipe.classes is None:
+            if search.recipe.classes is None and search.dataset.output_count == 1:
                 search = search._replace(probe=Probe.of(search.dataset, search.coded))
-            families, pruner = (
-                families_of(search, combinations),
+            pruner, families = (
                 Pruner.of(self, search.recipe.cost_matrix),
+                families_of(search, combinations),
             )
             name, count = next(iter(search.scorers)), len(families) * (search.folds.count + 1)
             with progress_bar(f"Growing {count} trees", count) as bar:
-                results, index, own, step = choose_among(validate_all(families, pruner, bar.update))
-            full, alphas = cut_back(own.family_tree, own.rules, pruner)
-            pruned = pruner.pruned(
-                own.search.fitted(full.routable()), float(own.found.grid[step]), alphas
-            )
-            if search.probe:
-                scores, grid = own.found.scores["test", name][0], own.found.grid
-                places = own.found.places[choices_without_each_fold(scores, grid, self.selection)]
-                self.calibration_ = calibration_of(search, own.found.errors, places)
-        best = fitted_model(own.search.model, pruned, float(own.found.strengths[step]))
-        return SearchResults(results, name, index, best).give_to(self)
+                choice = choose_among(validate_all(families, pruner, bar.update))
+            if search.recipe.classes is None:
+                self.calibration_ = search.probe and self._calibrated(
+                    search, choice.best.found, name
+                )
+            best = choice.model(pruner)
+        return SearchResults(choice.cv_results, name, choice.row, best).give_to(self)
+
+    def _calibrated(
+        self, search: Search, found: Validation, scorer_name: str
+    ) -> Calibration | None:
+        scores = found.scores["test", scorer_name][0]
+        places = found.places[choices_without_each_fold(scores, found.grid, self.selection)]
+        return calibration_of(search, found.errors, places)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the cross-validation curve.
@@ -143,6 +148,7 @@ class DecisionTreeRegressorCV(TreeSearch, FittedRegressor, RegressorParameters):
             X: The rows.
             coverage: The share, between 0 and 1.
         """
+        require_one_output(self.n_outputs_, "predict_interval")
         predicted, criterion = self.node_predictions(), self.best_estimator_.criterion
         if (calibration := getattr(self, "calibration_", None)) is None:
             raise ValueError(

@@ -57,7 +57,7 @@ def cross_validate(
     if search.model.shrinkage == "auto":
         folds = list(folds)
         by_fold = [(fold, grid_leaves(fold.tree, alphas, bars)) for fold, alphas in folds]
-        strengths = fit_strengths(by_fold, search.recipe.classes is not None)
+        strengths = fit_strengths(search, by_fold)
     else:
         strengths = np.full(len(bars), float(search.model.shrinkage))
 
@@ -81,7 +81,12 @@ def cross_validate(
             if isinstance(scorer, Summed) and search.recipe.row_costs is not None:
                 return score_by_own_costs(search, scorer, fold, side, leaves)[None]
             if isinstance(scorer, Summed):
-                return _summed_scores(scorer, leaves, fold.tallies[side], matrices)
+                each = fold.by_output(leaves.table, side)
+                found = (
+                    _summed_scores(scorer, leaves._replace(table=value), tally, matrices)
+                    for value, tally in each
+                )
+                return sum(found, np.zeros(())) / len(each)
             if isinstance(scorer, RowLoss):
                 return mean_row_loss(search, scorer, fold, side, leaves)[None]
             bound = bound_scorer(search, scorer, fold.number, side)

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Bool, Float64, Int32, Int64, Integer
 
 from jaxtree.kernels.blocks import AnyArray
@@ -37,13 +37,16 @@ class CutSide(NamedTuple):
 class Addends(NamedTuple):
     """What each row adds to a side of a cut."""
 
-    label: Integer[Array, " rows"] | None
+    label: Integer[Array, "rows *outputs"] | None
     weight: Integer[Array, " rows"] | None
-    target: Int64[Array, " rows"] | None
+    target: Int64[Array, "rows *outputs"] | None
 
 
 class Units(NamedTuple):
-    """A real weight is `weight * sum`, and a real mean is `origin + mean * CutSide.mean`."""
+    """A real weight is `weight * sum`, and a real mean is `origin + mean * CutSide.mean`.
+
+    With several outputs, `mean` and `origin` have a last axis for them.
+    """
 
     weight: Array
     mean: Array
@@ -54,9 +57,9 @@ class Units(NamedTuple):
 class Fit(NamedTuple):
     """How well one value fits a node's rows."""
 
-    value: Float64[Array, "nodes outputs"]
+    value: Float64[Array, "nodes *outputs values"]
     fixed_risk: Float64[Array, " nodes"]  # weight times impurity, in the units of `gain`
-    impurity_unit: Array | float
+    impurity: Float64[Array, "nodes *outputs"]
     is_pure: Bool[Array, " nodes"]
 
 
@@ -68,8 +71,13 @@ Count = Callable[[Array | None, Array | None], Array]
 class Criterion(abc.ABC):
     """A node keeps one sum in each of its channels. Its risk is its weight times its impurity."""
 
-    scales_targets: ClassVar[bool]  # whether they become fixed point, on each node's own scale
     reads_costs: ClassVar[bool] = False
+    is_ranked: ClassVar[bool] = False  # whether its gains need the targets' order, and not sums
+
+    @property
+    @abc.abstractmethod
+    def scales_targets(self) -> bool:
+        """Whether they become fixed point, on each node's own scale."""
 
     @property
     @abc.abstractmethod
@@ -77,11 +85,21 @@ class Criterion(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def output_count(self) -> int: ...
+    def value_width(self) -> int:
+        """What a node predicts for one output: a share of each class, or one number."""
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def single(self) -> "Criterion":
+        """That of each output."""
+        return self
 
     @property
     def sums_per_cut(self) -> int:
-        return max(self.output_count, 2)
+        return max(self.value_width, 2)
 
     @abc.abstractmethod
     def plain(self) -> "Criterion":
@@ -116,7 +134,17 @@ class Criterion(abc.ABC):
 
     @abc.abstractmethod
     def gain(self, left: CutSide, right: CutSide, risk: Array, costs: AnyArray | None) -> Array:
-        """How much a cut lowers `risk`."""
+        """How much a cut lowers `risk`: for each output, until that is `pooled`."""
+
+    def pooled(self, by_output: Array, scales: Array | None) -> Array:
+        return by_output
+
+    def output_scales(self, units: Units) -> Array | None:
+        """What brings the outputs' risks to one unit."""
+        return None
+
+    def impurity_unit(self, target_unit: Array) -> Array:
+        return target_unit
 
     def origin(self, lowest: Array) -> Array:
         """What is subtracted from a node's targets before they are scaled."""
@@ -133,7 +161,7 @@ class Criterion(abc.ABC):
         return 1.0
 
     def level_order(self, node: CutSide, levels: CutSide) -> Array:
-        """Levels are cut in this order, which is never negative."""
+        """Levels are cut in this order, which is never negative. Each output has its own."""
         return levels.mean
 
 
@@ -145,6 +173,11 @@ def contrast(left_part: Array, left: Array, right_part: Array, right: Array) -> 
 def weight_product(left: CutSide, right: CutSide) -> Array:
     """What turns a `contrast` into a fall in squared error."""
     return real(left.weight) * real(right.weight) * (real(left.weight) + real(right.weight))
+
+
+def sum_last_axis(terms: Array) -> Array:
+    # On the CPU a plain sum goes to a library, which needs every term written to memory first.
+    return lax.reduce(terms, jnp.zeros((), terms.dtype), lambda a, b: a - -b, (terms.ndim - 1,))
 
 
 def real(integers: Array) -> Array:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float64
 
 from jaxtree.core.criteria.base import (
@@ -18,10 +18,11 @@ from jaxtree.core.criteria.base import (
     Units,
     contrast,
     real,
+    sum_last_axis,
     weight_product,
 )
 from jaxtree.core.labelling import error_rate
-from jaxtree.kernels.blocks import AnyArray, positions, take
+from jaxtree.kernels.blocks import AnyArray, positions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +36,7 @@ class ClassCriterion(Criterion):
         return self.class_count
 
     @property
-    def output_count(self) -> int:
+    def value_width(self) -> int:
         return self.class_count
 
     def plain(self) -> Criterion:
@@ -73,7 +74,8 @@ class ClassCriterion(Criterion):
         # Given a plain broadcast, XLA would multiply by its reciprocal, which rounds twice.
         weight = real(jnp.maximum(node.weight[:, None], sums))
         is_pure = (_first_class(node) == node.weight) | (node.parts.max(-1) == node.weight)
-        return Fit(sums / weight, self.risk(node, costs), 1.0, is_pure)
+        risk = self.risk(node, costs)
+        return Fit(sums / weight, risk, risk / real(node.weight), is_pure)
 
     def gain(self, left: CutSide, right: CutSide, risk: Array, costs: AnyArray | None) -> Array:
         return risk - (self.risk(left, costs) + self.risk(right, costs))
@@ -81,8 +83,8 @@ class ClassCriterion(Criterion):
     def level_order(self, node: CutSide, levels: CutSide) -> Array:
         if self.class_count == 2:
             return levels.mean
-        heaviest = _all_classes(node).argmax(-1)
-        return take(_all_classes(levels), positions(0, len(heaviest)), heaviest) / levels.weight
+        heaviest = _all_classes(node).argmax(-1, keepdims=True)
+        return jnp.take_along_axis(_all_classes(levels), heaviest, -1)[..., 0] / levels.weight
 
 
 class Gini(ClassCriterion):
@@ -149,16 +151,11 @@ def _over_classes(term: Callable[..., Array], *sides: CutSide) -> Array:
     """Sum `term(class weight, whole weight, ...)`, with one such pair for each side."""
     first = [array for side in sides for array in (_first_class(side), side.weight)]
     others = [array for side in sides for array in (side.parts, side.weight[..., None])]
-    return term(*first) + _sum_classes(term(*others))
-
-
-def _sum_classes(terms: Array) -> Array:
-    # On the CPU a plain sum goes to a library, which needs every term written to memory first.
-    return lax.reduce(terms, jnp.zeros((), terms.dtype), lambda a, b: a - -b, (terms.ndim - 1,))
+    return term(*first) + sum_last_axis(term(*others))
 
 
 def _first_class(side: CutSide) -> Array:
-    return side.weight - _sum_classes(side.parts)
+    return side.weight - sum_last_axis(side.parts)
 
 
 def _all_classes(side: CutSide) -> Float64[Array, "... classes"]:

@@ -5,6 +5,7 @@ its range of targets and its number of rows. One huge value therefore costs prec
 nodes that hold it.
 """
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from jaxtree.core.criteria.base import Addends, CutSide, Units, real
 from jaxtree.core.growth.plan import Plan, Weighing
 from jaxtree.core.growth.problem import Targets
 from jaxtree.core.growth.rows import RowBlock, Rows
-from jaxtree.kernels.blocks import AnyArray, take
+from jaxtree.kernels.blocks import AnyArray, along, positions, take
 from jaxtree.kernels.ordering import from_ordered_bits, ordered_bits, power_of_two
 from jaxtree.kernels.segments import Reduction, identity, reduce_by_key
 
@@ -25,7 +26,7 @@ from jaxtree.kernels.segments import Reduction, identity, reduce_by_key
 class Accumulators(NamedTuple):
     sums: Integer[Array, "nodes channels"]  # as the criterion lays them out
     rows: Int32[Array, " nodes"] | None  # None where the sums count the rows
-    # For a scale: the ordered bits of the largest weight, and of any scaled largest y and -y.
+    # For a scale: the ordered bits of the largest weight, and of each scaled largest y and -y.
     largest: Int64[Array, "nodes extremes"] | None
 
 
@@ -41,8 +42,9 @@ class Scale(NamedTuple):
 class NodeStatistics(NamedTuple):
     rows: Int32[Array, " nodes"]
     weight: Float64[Array, " nodes"]
-    value: Float64[Array, "nodes outputs"]
+    value: Float64[Array, "nodes *outputs values"]
     impurity: Float64[Array, " nodes"]
+    output_impurity: Float64[Array, "nodes *outputs"]
     fixed_risk: Float64[Array, " nodes"]
     is_pure: Bool[Array, " nodes"]
 
@@ -52,7 +54,7 @@ def empty_accumulators(plan: Plan, capacity: int) -> Accumulators:
     if not plan.is_scaled:
         is_weighted = plan.weighing is Weighing.COUNTS
         return Accumulators(jnp.zeros(shape, jnp.int32), rows if is_weighted else None, None)
-    extremes = 3 if plan.criterion.scales_targets else 1
+    extremes = 1 + 2 * plan.criterion.scales_targets * math.prod(plan.criterion.output_shape)
     largest = jnp.full((capacity, extremes), identity("max", jnp.int64))
     return Accumulators(jnp.zeros(shape, jnp.int64), rows, largest)
 
@@ -69,7 +71,7 @@ def add_rows(
     """Fill in the nodes in the range `live`, which must still be empty."""
     # Across devices, only the new rows must be summed.
     own = earlier if row_axis is None else empty_accumulators(plan, len(earlier.sums))
-    scales_targets = plan.criterion.scales_targets
+    scales_targets, outputs = plan.criterion.scales_targets, plan.criterion.output_shape
 
     def fold(
         reduction: Reduction,
@@ -81,17 +83,21 @@ def add_rows(
         flat, width = table.ravel(), table.shape[1]
         cells = live[0] * width, live[1] * width
         for column, values in entries:
-            cell = jnp.where(node >= 0, node * width + column, -1)
+            own = along(node, column)  # type: ignore[arg-type]
+            cell = jnp.where(own >= 0, own * width + column, -1)
+            if cell.ndim > 1:
+                cell, values = cell.ravel(), jnp.broadcast_to(values, cell.shape).ravel()
             flat = reduce_by_key(reduction, flat, cell, values, plan.tuning, cells)
         return flat.reshape(table.shape)
 
     def measure(block: RowBlock, found: tuple[Array, Array | None]) -> tuple[Array, Array | None]:
         (count, largest), node = found, block.nodes(node_of_row)
         if largest is not None:
-            y, weight = block.read(targets)
-            extremes = {} if weight is None else {0: weight}
-            extremes |= {1: y, 2: -y} if scales_targets else {}
-            bits = [(column, ordered_bits(own)) for column, own in extremes.items()]
+            y, weight = block.read(targets[:2])
+            first = 1 + 2 * positions(0, *outputs)[None] if outputs else 1
+            extremes: list[tuple[Array | int, Array]] = [] if weight is None else [(0, weight)]
+            extremes += [(first, y), (first + 1, -y)] if scales_targets else []
+            bits = [(column, ordered_bits(own)) for column, own in extremes]
             largest = fold("max", largest, node, bits)
         return reduce_by_key("add", count, node, 1, plan.tuning, live), largest
 
@@ -103,7 +109,7 @@ def add_rows(
         own = own._replace(rows=count, largest=largest)
 
     def add(block: RowBlock, state: tuple[Array, Addends]) -> tuple[Array, Addends]:
-        (sums, fixed), node, (y, weight) = state, block.nodes(node_of_row), block.read(targets)
+        (sums, fixed), node, (y, weight) = state, block.nodes(node_of_row), block.read(targets[:2])
         if not plan.is_scaled:
             entries = plan.criterion.row_sums(y, 1 if weight is None else weight)
             return fold("add", sums, node, entries), fixed
@@ -117,7 +123,8 @@ def add_rows(
 
     zeros = jnp.zeros(len(node_of_row), jnp.int64)
     is_real = plan.weighing is Weighing.REAL
-    fixed = Addends(None, zeros if is_real else None, zeros if scales_targets else None)
+    target = jnp.zeros(targets.y.shape, jnp.int64) if scales_targets else None
+    fixed = Addends(None, zeros if is_real else None, target)
     sums, fixed = rows.for_each_block(add, (own.sums, fixed))
     if row_axis is not None:
         sums = earlier.sums + lax.psum(sums, row_axis)
@@ -141,19 +148,20 @@ def units_of(plan: Plan, nodes: Accumulators) -> Units:
     step, span = power_of_two(-scale.steps), power_of_two(scale.range_exponent)
     if plan.weighing is Weighing.REAL:
         return Units(power_of_two(scale.weight_exponent) * step, span, scale.origin, 1.0)
-    return Units(one, span * step, scale.origin, power_of_two(scale.steps))
+    return Units(one, span * along(step, span), scale.origin, power_of_two(scale.steps))
 
 
 def statistics_of(plan: Plan, nodes: Accumulators, costs: AnyArray | None = None) -> NodeStatistics:
     """An empty node gets zeros."""
     node, units = whole_node(plan, nodes), units_of(plan, nodes)
-    highest = None if nodes.largest is None else nodes.largest[:, 1:]
+    highest = _highest(plan, nodes) if plan.criterion.scales_targets else None
     fit = plan.criterion.fit(nodes.sums, node, units, highest, costs)
     found = NodeStatistics(
         rows=node.rows,
         weight=real(node.weight) * units.weight,
         value=fit.value,
-        impurity=fit.fixed_risk / real(node.weight) * fit.impurity_unit,
+        impurity=plan.criterion.pooled(fit.impurity, None),
+        output_impurity=fit.impurity,
         fixed_risk=fit.fixed_risk,
         is_pure=fit.is_pure,
     )
@@ -181,9 +189,15 @@ def _scale_of(plan: Plan, nodes: Accumulators) -> Scale:
     weight_exponent = _exponent_above(largest[..., 0])
     if not plan.criterion.scales_targets:
         return Scale(steps, weight_exponent, jnp.zeros(steps.shape), jnp.zeros_like(steps))
-    origin = plan.criterion.origin(-from_ordered_bits(largest[..., 2]))
-    span = from_ordered_bits(largest[..., 1]) - origin
+    highest = _highest(plan, nodes)
+    origin = plan.criterion.single.origin(-from_ordered_bits(highest[..., 1]))
+    span = from_ordered_bits(highest[..., 0]) - origin
     return Scale(steps, weight_exponent, origin, _exponent_above(ordered_bits(span)))
+
+
+def _highest(plan: Plan, nodes: Accumulators) -> Int64[Array, "... 2"]:
+    largest = jnp.asarray(nodes.largest)
+    return largest[..., 1:].reshape(*largest.shape[:-1], *plan.criterion.output_shape, 2)
 
 
 def _exponent_above(bits: Array) -> Array:

@@ -2,12 +2,14 @@
 
 Each node's levels are put in an order, and then cut like numbers. Gaps are one more level. For
 regression and two classes, the order of the means holds the best set (Fisher 1958; Breiman et al.
-1984). With more classes, every set of a few levels is tried, and more levels are ordered by their
-share of the node's heaviest class.
+1984). With more classes or several outputs, every set of a few levels is tried. More levels are
+ordered by their share of the node's heaviest class, in the output where they differ most. Under a
+quantile's loss they are ordered by their own quantiles.
 
 With many levels some set always looks good, so such a column competes on a corrected gain.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -24,12 +26,21 @@ from jaxtree.core.growth.candidates import (
     first_tied_for_best,
     offer,
 )
-from jaxtree.core.growth.cuts import CutContext, context_of, merit_of, random_share
+from jaxtree.core.growth.cuts import CutContext, Known, context_of, merit_of, random_share
 from jaxtree.core.growth.nodes import Nodes
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem, Rules
 from jaxtree.core.tree import GAP, LAST_CODE
-from jaxtree.kernels.blocks import along, for_blocks, most_in_batch, positions, put, take, window
+from jaxtree.kernels.blocks import (
+    State,
+    along,
+    for_blocks,
+    most_in_batch,
+    positions,
+    put,
+    take,
+    window,
+)
 from jaxtree.kernels.scans import offsets_in_runs, running_sums
 from jaxtree.kernels.sorting import compact
 
@@ -44,6 +55,24 @@ class OccupiedLevels(NamedTuple):
     node: Int32[Array, " cells"]
     code: Int32[Array, " cells"]
     running: CutSide  # over the node's levels up to this one
+    # For a criterion that is ranked: the rank of each level's quantile, and the cut after it.
+    order: Int32[Array, "cells *outputs"] | None = None
+    known: Known | None = None
+
+
+class _Window(NamedTuple):
+    """Some nodes' levels, with each node's in the order in which they are cut."""
+
+    cell: Array
+    node: Array
+    code: Array
+    own: CutSide
+    context: CutContext
+    feature: Array
+    is_live: Array
+    offset: Array  # in the node's run
+    length: Array  # of that run
+    has_gaps: Array
 
 
 def window_size(plan: Plan) -> int:
@@ -65,41 +94,19 @@ def search_levels(
     size, rules = window_size(plan), problem.rules
     here = positions(0, size)
 
-    def search_window(state: tuple[Array, BestCuts]) -> tuple[Array, BestCuts]:
-        first, best = state
-        node, code, running = window(cells, first, size)
-        # A node that runs past the window waits for the next one.
-        unfinished = jnp.where(first + size < cell_count, take(cells.node, first + size), -1)
-        is_live = (first + here < cell_count) & (node != unfinished)
-        starts = (here == 0) | (node != jnp.roll(node, 1)) | ~is_live
-        offset = offsets_in_runs(starts, plan.tuning)
-        run_start = here - offset
-        own = jax.tree.map(lambda sums: sums - jnp.roll(sums, 1, 0) * along(~starts, sums), running)
-        context = context_of(plan, rules, nodes, node)
-        feature = problem.columns.feature_of(column, take(nodes.measured.slot, node))
-        has_gaps = take(code, run_start) == GAP
-
-        key = _ordering_key(plan, context, feature, own, code)
-        is_allowed = is_live
-        length = take(jnp.zeros(size, jnp.int32).at[run_start].add(1), run_start)
+    def search_window(levels: _Window, best: BestCuts) -> BestCuts:
+        cell, node, code, own, context, feature, is_live, offset, length, has_gaps = levels
+        starts, run_start, is_allowed = offset == 0, here - offset, is_live
         if plan.random_cuts:
-            is_allowed &= offset == (random_share(context.seed, feature, -1) * (length - 1)).astype(
-                int
-            )
-        elif plan.criterion.output_count > 2:
-            is_few = length - has_gaps <= MOST_EXHAUSTIVE_LEVELS
-            is_head = starts & is_few & (length > 2)
-            chosen = _best_subsets(plan, rules, context, feature, own, length, is_head)
-            key = jnp.where(is_few & (length > 2), take(chosen, run_start) >> offset & 1, key)
-
-        order = jnp.sort(
-            (run_start.astype(jnp.int64) << 31 | key) << OFFSET_BITS | offset, stable=False
-        )
-        own, code = take((own, code), run_start + (order & MOST_LEVELS).astype(jnp.int32))
+            drawn = random_share(context.seed, feature, -1) * (length - 1)
+            is_allowed &= offset == drawn.astype(int)
         left, passed_gaps = running_sums(
             (own, (code == GAP).astype(jnp.int32)), plan.tuning, starts=starts
         )
-        merit = merit_of(plan, rules, context, feature, left, is_allowed, has_gaps, passed_gaps > 0)
+        known = take(cells.known, cell)
+        merit = merit_of(
+            plan, rules, context, feature, left, is_allowed, has_gaps, passed_gaps > 0, known
+        )
         top = take(jnp.zeros(size, jnp.int64).at[run_start].max(merit), run_start)
         tied = jnp.where(merit >= top - TIE, here, size)
         winner = take(jnp.full(size, size, jnp.int32).at[run_start].min(tied), run_start)
@@ -120,14 +127,82 @@ def search_levels(
             mode="drop",
             wrap_negative_indices=False,
         )
-        return first + is_live.sum(dtype=jnp.int32), best._replace(level_set=level_set)
+        return best._replace(level_set=level_set)
 
-    _, best = lax.while_loop(
-        lambda state: most_in_batch(state[0] < cell_count),
-        search_window,
-        (jnp.int32(0), nodes.best),
-    )
+    best = _for_windows(plan, problem, nodes, column, cells, cell_count, search_window, nodes.best)
     return nodes._replace(best=best)
+
+
+def rows_before_levels(
+    plan: Plan,
+    problem: Problem,
+    nodes: Nodes,
+    column: Array,
+    cells: OccupiedLevels,
+    cell_count: Array,
+) -> Int32[Array, " cells"]:
+    """How many of its node's rows come before each level, in the order in which they are cut."""
+
+    def note(levels: _Window, before: Array) -> Array:
+        rows = running_sums(levels.own.rows, plan.tuning, starts=levels.offset == 0)
+        return put(before, jnp.where(levels.is_live, levels.cell, -1), rows - levels.own.rows)
+
+    zeros = jnp.zeros_like(cells.node)
+    return _for_windows(plan, problem, nodes, column, cells, cell_count, note, zeros)
+
+
+def _for_windows(
+    plan: Plan,
+    problem: Problem,
+    nodes: Nodes,
+    column: Array,
+    cells: OccupiedLevels,
+    cell_count: Array,
+    body: Callable[[_Window, State], State],
+    state: State,
+) -> State:
+    size, rules, criterion = window_size(plan), problem.rules, plan.criterion
+    here = positions(0, size)
+
+    def visit(carried: tuple[Array, State]) -> tuple[Array, State]:
+        first, state = carried
+        node, code, running, key = window(cells[:4], first, size)
+        # A node that runs past the window waits for the next one.
+        unfinished = jnp.where(first + size < cell_count, take(cells.node, first + size), -1)
+        is_live = (first + here < cell_count) & (node != unfinished)
+        starts = (here == 0) | (node != jnp.roll(node, 1)) | ~is_live
+        offset = offsets_in_runs(starts, plan.tuning)
+        run_start = here - offset
+        own = jax.tree.map(lambda sums: sums - jnp.roll(sums, 1, 0) * along(~starts, sums), running)
+        context = context_of(plan, rules, nodes, node)
+        feature = problem.columns.feature_of(column, take(nodes.measured.slot, node))
+        has_gaps = take(code, run_start) == GAP
+        length = take(jnp.zeros(size, jnp.int32).at[run_start].add(1), run_start)
+
+        if plan.random_cuts:
+            key = _as_key(random_share(context.seed, feature, code))
+        elif key is None:
+            key = _as_key(criterion.level_order(context.total, own))
+        if key.ndim > 1:
+            key = take(key, here, _most_varied_output(plan, context, own, run_start))
+        if criterion.sums_per_cut > 2 and not (plan.random_cuts or plan.is_ranked):
+            is_few = (length - has_gaps <= MOST_EXHAUSTIVE_LEVELS) & (length > 2)
+            chosen = _best_subsets(plan, rules, context, feature, own, length, starts & is_few)
+            key = jnp.where(is_few, take(chosen, run_start) >> offset & 1, key)
+
+        order = jnp.sort(
+            (run_start.astype(jnp.int64) << 31 | key) << OFFSET_BITS | offset, stable=False
+        )
+        place = run_start + (order & MOST_LEVELS).astype(jnp.int32)
+        code, own = take((code, own), place)
+        levels = _Window(
+            first + place, node, code, own, context, feature, is_live, offset, length, has_gaps
+        )
+        return first + is_live.sum(dtype=jnp.int32), body(levels, state)
+
+    return lax.while_loop(
+        lambda carried: most_in_batch(carried[0] < cell_count), visit, (jnp.int32(0), state)
+    )[1]
 
 
 def _optimism(plan: Plan, context: CutContext, level_count: Array) -> Array:
@@ -139,15 +214,20 @@ def _optimism(plan: Plan, context: CutContext, level_count: Array) -> Array:
     return share * plan.criterion.luck(context.total, context.per_risk)
 
 
-def _ordering_key(
-    plan: Plan, context: CutContext, feature: Array, own: CutSide, code: Array
-) -> Array:
+def _as_key(share: Array) -> Array:
     """31 bits. The float32 bits of a number that is not negative keep its order."""
-    if plan.random_cuts:
-        share = random_share(context.seed, feature, code)
-    else:
-        share = plan.criterion.level_order(context.total, own)
     return share.astype(jnp.float32).view(jnp.int32) & 0x7FFFFFFF
+
+
+def _most_varied_output(plan: Plan, context: CutContext, own: CutSide, run_start: Array) -> Array:
+    """For each level's node: the output that gains most, in all, by parting each from the rest."""
+    gains = plan.criterion.gain(own, context.total.minus(own), context.risk, None)
+    if plan.is_ranked:  # from squared error to about the size of an absolute one
+        gains = jnp.sqrt(gains * own.weight[:, None])
+    gains *= 1 if context.output_scales is None else context.output_scales
+    shares = jnp.nan_to_num(gains * context.per_risk[:, None], posinf=0, neginf=0).clip(-1e4, 1e4)
+    shares = jnp.rint(shares * 2.0**30).astype(jnp.int64)  # so that their order cannot matter
+    return take(jnp.zeros_like(shares).at[run_start].add(shares).argmax(1), run_start)
 
 
 def _best_subsets(

@@ -1,5 +1,7 @@
 """The merit of a cut, from the sums on its left. Both scans and all kinds of column end here."""
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -11,7 +13,7 @@ from jaxtree.core.growth.candidates import TIE, TIE_SHARE, as_merit, demoted, fa
 from jaxtree.core.growth.nodes import Nodes, draw_tier, feature_draw, root_size
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Rules
-from jaxtree.kernels.blocks import take
+from jaxtree.kernels.blocks import take, where
 from jaxtree.kernels.hashing import as_uniform, mix
 
 
@@ -26,6 +28,16 @@ class CutContext(NamedTuple):
     seed: Array | None
     last_drawn: Array | None
     bounds: Array | None
+    output_scales: Array | None
+
+
+class Known(NamedTuple):
+    """What was found of some cuts by other means than their sums."""
+
+    gain: Array
+    # What each side would predict, in the units of `CutSide.mean`, where that is not its mean.
+    left_value: Array | None = None
+    right_value: Array | None = None
 
 
 def context_of(plan: Plan, rules: Rules, nodes: Nodes, node: Array) -> CutContext:
@@ -50,6 +62,7 @@ def context_of(plan: Plan, rules: Rules, nodes: Nodes, node: Array) -> CutContex
         seed=take(nodes.inherited.seed, node),
         last_drawn=measured.last_drawn,
         bounds=bounds,
+        output_scales=plan.criterion.output_scales(units),
     )
 
 
@@ -62,15 +75,14 @@ def merit_of(
     is_allowed: Array | bool,
     has_gaps: Array | bool = False,
     gaps_go_left: Array | bool = False,
-    gain: Array | None = None,
+    known: Known | None = None,
 ) -> Array:
-    """Where the node has no gaps, those met later will follow the heavier side.
-
-    `gain` is given where it is known already.
-    """
+    """Where the node has no gaps, those met later will follow the heavier side."""
     right = context.total.minus(left)
-    gain = plan.criterion.gain(left, right, context.risk, rules.costs) if gain is None else gain
-    share = gain * context.per_risk
+    if known is None:
+        gains = plan.criterion.gain(left, right, context.risk, rules.costs)
+        known = Known(plan.criterion.pooled(gains, context.output_scales))
+    share = known.gain * context.per_risk
     is_allowed &= jnp.minimum(left.rows, right.rows) >= context.least_rows
     is_allowed &= jnp.minimum(left.weight, right.weight) >= context.least_weight
     is_allowed &= plan.criterion.allows(left, right)
@@ -79,10 +91,12 @@ def merit_of(
         is_allowed &= (thirds >= rules.third * whole) & (thirds < (rules.third + 1) * whole)
     if context.bounds is not None:
         direction = take(jnp.asarray(rules.monotonic_cst), feature)
+        low = left.mean if known.left_value is None else known.left_value
+        high = right.mean if known.right_value is None else known.right_value
         is_allowed &= (direction == 0) | (
-            ((right.mean - left.mean) * direction >= 0)
-            & (jnp.minimum(left.mean, right.mean) >= context.bounds[..., 0])
-            & (jnp.maximum(left.mean, right.mean) <= context.bounds[..., 1])
+            ((high - low) * direction >= 0)
+            & (jnp.minimum(low, high) >= context.bounds[..., 0])
+            & (jnp.maximum(low, high) <= context.bounds[..., 1])
         )
     merit = as_merit(
         share, is_allowed, jnp.where(has_gaps, gaps_go_left, left.weight > right.weight)
@@ -104,20 +118,30 @@ def numeric_merit(
     running: CutSide,
     gaps: CutSide | None,
     is_allowed: Array,
+    known: Sequence[Known | None] = (None,),
 ) -> Array:
     """`running` includes the node's `gaps`, which are tried on both sides. A tie sends them right.
 
     The cut after the last value, with the gaps on the right, splits present from missing.
+    `known` is for the gaps on the left, and then on the right.
     """
+    merit = functools.partial(merit_of, plan, rules, context, feature)
     if gaps is None:
-        return merit_of(plan, rules, context, feature, running, is_allowed)
+        return merit(running, is_allowed, known=known[0])
     has_gaps = gaps.rows > 0
-    right = merit_of(
-        plan, rules, context, feature, running.minus(gaps), is_allowed, has_gaps, False
-    )
-    left = merit_of(plan, rules, context, feature, running, is_allowed, has_gaps, True)
+    on_right = where(has_gaps, known[-1], known[0])
+    right = merit(running.minus(gaps), is_allowed, has_gaps, False, on_right)
+    left = merit(running, is_allowed, has_gaps, True, known[0])
     return jnp.where(left > right + TIE, left, right)
 
 
 def random_share(seed: Array | None, feature: Array, number: Array | int) -> Array:
     return as_uniform(mix(feature_draw(jnp.asarray(seed), feature), number))
+
+
+def random_point(
+    places: Array, seed: Array | None, feature: Array, lowest: Array, highest: Array
+) -> Array:
+    """Where a node cuts a column whose codes in it have that range, on the scale of `places`."""
+    start = take(places, feature, lowest)
+    return start + random_share(seed, feature, 0) * (take(places, feature, highest) - start)

@@ -13,6 +13,7 @@ from jaxtree.core.growth.candidates import candidates_at
 from jaxtree.core.growth.nodes import Level, Nodes, empty_nodes, open_nodes, split_nodes
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem
+from jaxtree.core.growth.quantiles import Ladder, add_ranked_rows, of_open_nodes
 from jaxtree.core.growth.rows import RowBlock, Rows
 from jaxtree.core.routing import code_cell, goes_right
 from jaxtree.core.tree import NO_NODE
@@ -34,6 +35,7 @@ class Frontier(NamedTuple):
     addends: Addends
     open_count: Array
     open_rows: Array
+    ladder: Ladder | None = None  # for a criterion that is ranked
 
     def with_nodes(self, nodes: Nodes) -> "Frontier":
         return self._replace(growth=self.growth._replace(nodes=nodes))
@@ -66,14 +68,18 @@ def goes_on(plan: Plan, problem: Problem, level: Level, until_depth: Array) -> A
 def open_level(
     plan: Plan, problem: Problem, growth: Growth, rows: Rows, row_axis: str | None
 ) -> Frontier:
-    nodes, level, node_of_row = growth
-    sums, addends = add_rows(
-        plan, nodes.accumulators, problem.targets, node_of_row, rows, level[:2], row_axis
-    )
+    (nodes, level, node_of_row), ladder = growth, None
+    if plan.is_ranked:
+        sums, addends, ladder = add_ranked_rows(plan, problem, nodes, level, node_of_row, rows)
+    else:
+        sums, addends = add_rows(
+            plan, nodes.accumulators, problem.targets, node_of_row, rows, level[:2], row_axis
+        )
     nodes, open_count, open_rows = open_nodes(
         plan, problem.rules, nodes._replace(accumulators=sums), level
     )
-    return Frontier(growth._replace(nodes=nodes), addends, open_count, open_rows)
+    ladder = ladder and of_open_nodes(plan, ladder, nodes, node_of_row)
+    return Frontier(growth._replace(nodes=nodes), addends, open_count, open_rows, ladder)
 
 
 def close_level(

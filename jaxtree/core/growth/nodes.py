@@ -69,7 +69,7 @@ class Measured(NamedTuple):
     weight: Float64[Array, " nodes"]
     impurity: Float64[Array, " nodes"]
     fixed_risk: Float64[Array, " nodes"]
-    value: Float64[Array, "nodes outputs"]
+    value: Float64[Array, "nodes *outputs values"]
     slot: Int32[Array, " nodes"]  # its place among the level's open nodes, or one of the above
     first: Int32[Array, " nodes"]  # how many rows the level's earlier open nodes hold
     last_drawn: UInt32[Array, " nodes"] | None  # features whose draw is no higher are searched
@@ -105,7 +105,7 @@ def empty_nodes(plan: Plan, rules: Rules) -> Nodes:
         weight=reals,
         impurity=reals,
         fixed_risk=reals,
-        value=jnp.zeros((size, plan.criterion.output_count)),
+        value=jnp.zeros((size, *plan.criterion.output_shape, plan.criterion.value_width)),
         slot=integers,
         first=integers,
         last_drawn=None if rules.max_features is None else bits,

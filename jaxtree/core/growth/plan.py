@@ -5,6 +5,7 @@ import enum
 from typing import NamedTuple
 
 from jaxtree.core.criteria import Criterion
+from jaxtree.core.tree import set_words
 from jaxtree.kernels.tuning import Tuning
 
 
@@ -44,6 +45,7 @@ class Plan:
     numeric_codes: int  # numeric columns' codes lie below this
     category_codes: int = 0  # likewise for categorical columns
     few_codes: int = 0  # and for `Columns.few_valued`
+    target_codes: int = 0  # and for `Targets.rank`
     has_gaps: bool = True  # in a numeric column
     random_cuts: bool = False
     ties_by_seed: bool = False  # rather than to the lowest feature
@@ -61,6 +63,10 @@ class Plan:
         return self.criterion.scales_targets or self.weighing is Weighing.REAL
 
     @property
+    def is_ranked(self) -> bool:
+        return self.criterion.single.is_ranked
+
+    @property
     def sums_per_cut(self) -> int:
         return self.criterion.sums_per_cut
 
@@ -70,7 +76,7 @@ class Plan:
 
     @property
     def set_words(self) -> int:
-        return -(-self.category_codes // 32)
+        return set_words(self.category_codes)
 
     @property
     def most_level_nodes(self) -> int:

@@ -16,7 +16,7 @@ UNLIMITED = 2**31 - 1
 class Drawing(NamedTuple):
     """What random splits need besides."""
 
-    codes_by_row: Integer[Array, "rows numeric"]
+    codes_by_row: Integer[Array, "rows numeric"] | None  # for the dense scan
     places: Float64[Array, "columns codes"]  # strictly increasing stand-ins for the codes' values
 
 
@@ -41,8 +41,9 @@ class Columns(NamedTuple):
 
 
 class Targets(NamedTuple):
-    y: Array  # class numbers, or float64
+    y: Num[Array, "rows *outputs"]  # class numbers, or float64
     weight: Num[Array, " rows"] | None = None  # float64, or int32 for whole numbers
+    rank: Int32[Array, "rows *outputs"] | None = None  # of `y`, for a criterion that is ranked
 
     @property
     def weighing(self) -> Weighing:
@@ -85,6 +86,7 @@ class Rules(NamedTuple):
     # The share of each feature's levels that pay for what they would fit by chance.
     charged_levels: Float64[AnyArray, " features"] | None = None
     costs: Float64[AnyArray, "classes classes"] | None = None  # for a criterion that reads them
+    quantile: float | Array | None = None  # likewise, for one that is ranked
     top_splits: TopSplits | None = None
     third: int | Array | None = None  # of a node's weight, from 0 to 2, in which its cut must fall
 

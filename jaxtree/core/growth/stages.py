@@ -37,6 +37,8 @@ class StageState(NamedTuple):
 def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stage]:
     """The dense scan serves while a level costs it less than the sorted scan, which comes last."""
     tuning, rows, sums = plan.tuning, plan.row_capacity, plan.sums_per_cut
+    if plan.is_ranked:  # no histogram holds a quantile
+        return [Stage(Scan.SORTED, node_capacity, rows)]
     if plan.random_cuts:  # which need no order
         cells = tuning.drawn_cells // ((plan.drawn_count or plan.feature_count) * sums)
         slots = power_below(max(8, min(rows // max(16, plan.category_codes), cells)))
@@ -59,6 +61,7 @@ def choose_stages(plan: Plan, device_rows: int, node_capacity: int) -> list[Stag
         sorted_cost *= 2 if plan.drawn_count else 1
         sizes = [(slots, power_below(int(sorted_cost / node_cost)))]
     subtracts = plan.weighing is Weighing.NONE and not plan.is_scaled and not plan.drawn_count
+    subtracts &= not plan.criterion.output_shape
     for slots, widest in sizes:
         widest = min(max(widest, 4), power_below(max(rows, 2)))
         slots = min(slots, widest, most_slots)

@@ -14,7 +14,7 @@ from jaxtree.core.growth.rows import RowBlock, Rows, listed_rows
 from jaxtree.core.passes.recurrences import Links, propagate
 from jaxtree.core.routing import Cell, Routes, code_cell, descend
 from jaxtree.core.tree import NO_NODE
-from jaxtree.kernels.blocks import AnyArray, take, where
+from jaxtree.kernels.blocks import AnyArray, along, take, where
 from jaxtree.kernels.tuning import Tuning
 
 
@@ -55,16 +55,19 @@ def tally_leaves(
     codes: Integer[Array, "columns rows"],
     targets: Targets,
     is_chosen: Bool[Array, " rows"],
-) -> Float64[Array, "nodes channels"]:
+) -> Float64[Array, "nodes *outputs channels"]:
     """Summed as integers, like the tree's own totals, so the order of the rows cannot matter."""
     plan = dataclasses.replace(plan, criterion=plan.criterion.plain(), weighing=targets.weighing)
     leaves, rows = leaves_of_codes(routes, codes, targets.counted(is_chosen), plan.tuning)
     empty, live = empty_accumulators(plan, len(routes.left)), (jnp.int32(0), routes.left.max() + 2)
     found, _ = add_rows(plan, empty, targets, leaves, rows, live, plan.axis)
     if not plan.criterion.scales_targets:
-        return found.sums * units_of(plan, found).weight[:, None]
+        tally = found.sums * units_of(plan, found).weight[:, None]
+        return tally.reshape(len(tally), *plan.criterion.output_shape, -1)
     node = statistics_of(plan, found)
-    return jnp.stack([node.weight, node.value[:, 0], node.weight * node.impurity], axis=1)
+    weight = along(node.weight, node.output_impurity)
+    columns = weight, node.value[..., 0], weight * node.output_impurity
+    return jnp.stack(jnp.broadcast_arrays(*columns), axis=-1)
 
 
 def tally_branches(links: Links, tally: Array, *, is_regression: bool, tuning: Tuning) -> Array:

@@ -16,10 +16,10 @@ from jaxtree.core.growth.candidates import (
     candidates_at,
     offer,
 )
-from jaxtree.core.growth.cuts import context_of, numeric_merit, random_share
+from jaxtree.core.growth.cuts import context_of, numeric_merit, random_point
 from jaxtree.core.growth.nodes import Nodes
 from jaxtree.core.growth.plan import Plan
-from jaxtree.core.growth.problem import Drawing, Problem
+from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import RowBlock, Rows
 from jaxtree.core.tree import GAP, LAST_CODE
 from jaxtree.kernels.blocks import (
@@ -52,7 +52,7 @@ def search_random_cuts(
 ) -> BestCuts:
     """`nodes.best`, with each slot's best random cut."""
     (rules, columns, _), (node_in_slot, used_slots, rows, slots_of) = problem, chosen
-    codes_by_row, places = cast(Drawing, columns.drawing)
+    codes_by_row, places = cast(tuple[Array, Array], columns.drawing)
     shape = len(node_in_slot), len(columns.numeric)
     cells = max(32, plan.tuning.block_cells // (shape[1] * plan.sums_per_cut))
     rows = rows._replace(block_size=block_dividing(rows.block_size, cells))
@@ -95,8 +95,8 @@ def search_random_cuts(
     def draw(first: Array, cuts: Array) -> Array:
         node, bounds = window((node_in_slot, (lowest, highest)), first, size)
         feature = features_of(node)
-        share = random_share(take(nodes.inherited.seed, node[:, None]), feature, 0)
-        return put_window(cuts, first, _code_at(places, feature, share, *bounds))
+        seed = take(nodes.inherited.seed, node[:, None])
+        return put_window(cuts, first, _drawn_code(places, seed, feature, *bounds))
 
     cuts = for_blocks(used_slots, size, draw, jnp.zeros(shape, jnp.int32))
 
@@ -160,9 +160,10 @@ def _no_extremes(shape: tuple[int, ...]) -> tuple[Array, Array]:
     return jnp.full(shape, LAST_CODE, jnp.int32), jnp.full(shape, GAP, jnp.int32)
 
 
-def _code_at(places: Array, column: Array, share: Array, lowest: Array, highest: Array) -> Array:
-    """The last code at or below the point `share` of the way from `lowest` to `highest`."""
+def _drawn_code(
+    places: Array, seed: Array | None, column: Array, lowest: Array, highest: Array
+) -> Array:
+    """The last code at or below the node's random point."""
     lowest = jnp.minimum(lowest, highest)
-    start = take(places, column, lowest)
-    point = start + share * (take(places, column, highest) - start)
+    point = random_point(places, seed, column, lowest, highest)
     return last_code_where(lambda code: take(places, column, code) <= point, lowest, highest)

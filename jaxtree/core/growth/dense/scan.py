@@ -60,7 +60,8 @@ def search_dense(plan: Plan, problem: Problem, frontier: Frontier, rows: Rows) -
         context = context_of(plan, problem.rules, nodes, node)
         keys = slot_of(node_of_row).astype(code_type(slots + 1))
         by_slot = KeyedRows(keys, None, slots, used_slots, rows.stop * (used_slots > 0))
-        keyed = by_slot, _by_label(plan, by_slot, addends.label)
+        shared_label = None if plan.criterion.output_shape else addends.label
+        keyed = by_slot, _by_label(plan, by_slot, shared_label)
 
         def histograms(group: Array, code_count: int) -> Window:
             codes, needs_rows = problem.columns.codes, context.least_rows[0] > 1
@@ -140,7 +141,7 @@ def _by_label(plan: Plan, by_slot: KeyedRows, label: Array | None) -> KeyedRows:
     """Worked out once a pass, or XLA would do so for each group of columns."""
     if label is None:
         return by_slot
-    each = plan.criterion.channel_count
+    each = plan.criterion.single.channel_count
     key_count = by_slot.key_count * each
     keys = jnp.minimum(by_slot.keys.astype(jnp.int32) * each + label.astype(jnp.int32), key_count)
     keys = keys.astype(code_type(key_count + 1))
@@ -160,7 +161,8 @@ def _sum_cells(
     slots = keyed[0].key_count
 
     def count(addend: Array | None, label: Array | None, is_needed: Array | bool = True) -> Array:
-        keys, _, key_count, used_keys, used_rows, _ = keyed[label is not None]
+        own = keyed[1] if label is addends.label else _by_label(plan, keyed[0], label)
+        keys, _, key_count, used_keys, used_rows, _ = own
         rows = KeyedRows(keys, addend, key_count, used_keys * is_needed, used_rows * is_needed)
         table = plan.tuning.histogram(
             codes, group if len(group) < len(codes) else None, rows, code_count

@@ -46,7 +46,7 @@ class Crossing(NamedTuple):
 
     def nothing_crossed(self, lanes: int) -> Crossed:
         sums = (jnp.zeros(lanes, jnp.int64),) * (2 if self.steps is None else 1)
-        return Crossed(jnp.zeros((lanes, self.plan.criterion.output_count), jnp.int32), sums)
+        return Crossed(jnp.zeros((lanes, self.plan.criterion.value_width), jnp.int32), sums)
 
     def gains(
         self,

@@ -16,16 +16,16 @@ class Packing(NamedTuple):
     """Carrying the class saves looking it up for each column. Narrow entries halve the traffic."""
 
     row_bits: int
-    label_bits: int  # 0 for a numeric target, or where there is no room
+    label_bits: int  # 0 for a numeric target, for several outputs, or where there is no room
     dtype: np.dtype
 
     @classmethod
     def of(cls, plan: Plan) -> "Packing":
         row_bits, code_bits, label_bits = (
             (count - 1).bit_length()
-            for count in (plan.row_capacity, plan.code_count, plan.criterion.output_count)
+            for count in (plan.row_capacity, plan.code_count, plan.criterion.value_width)
         )
-        label_bits *= row_bits + code_bits + label_bits <= 64
+        label_bits *= row_bits + code_bits + label_bits <= 64 and not plan.criterion.output_shape
         is_narrow = row_bits + code_bits + label_bits <= 32
         return cls(row_bits, label_bits, np.dtype(np.uint32 if is_narrow else np.uint64))
 

@@ -13,7 +13,7 @@ from jaxtree.core.growth.candidates import (
     best_of_features,
     offer,
 )
-from jaxtree.core.growth.cuts import context_of, merit_of, numeric_merit
+from jaxtree.core.growth.cuts import Known, context_of, merit_of, numeric_merit, random_point
 from jaxtree.core.growth.level import Frontier
 from jaxtree.core.growth.nodes import Nodes, for_node_blocks
 from jaxtree.core.growth.plan import Plan
@@ -26,6 +26,7 @@ from jaxtree.core.growth.sorted.order import (
     read_pairs,
     rows_of,
 )
+from jaxtree.core.growth.sorted.quantile_gains import QuantileSearch, read_known
 from jaxtree.core.growth.sorted.sets import search_sets
 from jaxtree.core.growth.sorted.sums import Carried, nothing_carried, sums_so_far
 from jaxtree.core.tree import GAP, LAST_CODE
@@ -43,15 +44,17 @@ from jaxtree.kernels.sorting import entry_code, entry_row, pack_entry
 def search_lanes(
     plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
 ) -> Frontier:
+    ranked = QuantileSearch.of(plan, problem, frontier, order.row_count) if plan.is_ranked else None
     if len(problem.columns.categorical):
-        frontier = frontier.with_nodes(search_sets(plan, problem, frontier, order, half))
+        frontier = frontier.with_nodes(search_sets(plan, problem, frontier, order, half, ranked))
     if not len(problem.columns.numeric):
         return frontier
-    return frontier.with_nodes(_search_numbers(plan, problem, frontier, order, half))
+    known = None if ranked is None else ranked.of_numbers(order, half)
+    return frontier.with_nodes(_search_numbers(plan, problem, frontier, order, half, known))
 
 
 def _search_numbers(
-    plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
+    plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array, known: Known | None
 ) -> Nodes:
     (rules, columns, _), lanes = problem, lanes_of(plan, problem.columns)
     (nodes, level, node_of_row), addends = frontier.growth, frontier.addends
@@ -94,12 +97,28 @@ def _search_numbers(
                     context, label, in_class, here - offset, offset, carried
                 )
                 left = CutSide(offset + 1, None, context.total.parts)
-                merit = merit_of(plan, rules, context, feature, left, is_allowed, gain=gain)
+                merit = merit_of(plan, rules, context, feature, left, is_allowed, known=Known(gain))
             elif not isinstance(carried, Crossed):
                 running, gaps, carried = sums_so_far(
                     plan, addends, entries, offset, carried, plan.has_gaps
                 )
-                merit = numeric_merit(plan, rules, context, feature, running, gaps, is_allowed)
+                if columns.drawing is not None:
+                    ends = (
+                        here - offset + (0 if gaps is None else gaps.rows),
+                        here - offset + context.total.rows - 1,
+                    )
+                    codes = (code_of(take(order.entries, lane, half, end)) for end in ends)
+                    point = random_point(columns.drawing.places, context.seed, feature, *codes)
+                    own, next_up = (
+                        take(columns.drawing.places, feature, c) for c in (code, code_of(following))
+                    )
+                    is_allowed &= (own <= point) & (is_last | (next_up > point))
+                sides = (
+                    [None] if known is None else read_known(known, first_lane, group_size, block)
+                )
+                merit = numeric_merit(
+                    plan, rules, context, feature, running, gaps, is_allowed, sides
+                )
             found = best_of_features(Leader(merit, lane))
             return where(found.merit > leader.merit + TIE, found, leader), carried
 

@@ -17,6 +17,7 @@ from jaxtree.core.growth.sorted.order import (
     read_pairs,
     rows_of,
 )
+from jaxtree.core.growth.sorted.quantile_gains import QuantileSearch
 from jaxtree.core.growth.sorted.sums import Carried, nothing_carried, sums_so_far
 from jaxtree.kernels.blocks import (
     positions,
@@ -27,7 +28,12 @@ from jaxtree.kernels.scans import running_sums
 
 
 def search_sets(
-    plan: Plan, problem: Problem, frontier: Frontier, order: Order, half: Array
+    plan: Plan,
+    problem: Problem,
+    frontier: Frontier,
+    order: Order,
+    half: Array,
+    ranked: QuantileSearch | None,
 ) -> Nodes:
     columns, lanes = problem.columns, lanes_of(plan, problem.columns)
     nodes, rows = frontier.growth.nodes, rows_of(order, lanes, half)
@@ -56,8 +62,12 @@ def search_sets(
 
         start = cells, jnp.int32(0), nothing_carried(plan, addends, (1,), False)
         cells, cell_count, _ = rows.for_each_block(list_block, start)
-        column = take(lanes.columns, lane)
-        return (search_levels(plan, problem, nodes, column, cells, cell_count), cells), None
+        column, searched = take(lanes.columns, lane), cells
+        if ranked is not None:
+            entries = order.entries[lane, half, :-1]
+            row, code = lanes.packing.row(entries), lanes.packing.code(entries)
+            searched = ranked.of_levels(cells, cell_count, column, row, code)
+        return (search_levels(plan, problem, nodes, column, searched, cell_count), cells), None
 
     (weight, parts), _ = nothing_carried(plan, addends, (capacity,), False)
     zeros = jnp.zeros(capacity, jnp.int32)

@@ -39,6 +39,6 @@ def sums_so_far(
 def nothing_carried(
     plan: Plan, addends: Addends, shape: tuple[int, ...], has_gaps: bool
 ) -> Carried:
-    none = jax.tree.map(lambda array: jnp.zeros(shape, array.dtype), addends)
+    none = jax.tree.map(lambda array: jnp.zeros(shape + array.shape[1:], array.dtype), addends)
     values = none.weight, plan.criterion.parts(none)
     return values, CutSide(jnp.zeros(shape, jnp.int32), *values) if has_gaps else None
