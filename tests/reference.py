@@ -26,8 +26,31 @@ def class_weights(y, weight, class_count):
     return np.bincount(y, weight, class_count)
 
 
+def quantile_of(y, weight, share):
+    """The middle of the targets at which the pinball loss is least, and that loss."""
+    errors = y[:, None] - y
+    losses = weight @ np.maximum(share * errors, (share - 1) * errors)
+    best = y[losses <= losses.min() * (1 + 1e-12)]
+    return (best.min() + best.max()) / 2, losses.min()
+
+
+def value_of(criterion, y, weight, class_count):
+    if y.ndim == 2:
+        return np.array([value_of(criterion, own, weight, class_count) for own in y.T])
+    if class_count:
+        return class_weights(y, weight, class_count) / weight.sum()
+    if isinstance(criterion, float):
+        return np.array(quantile_of(y, weight, criterion)[:1])
+    return np.array([np.average(y, weights=weight)])
+
+
 def risk_of(criterion, y, weight, class_count, costs=None):
+    """A number as the criterion stands for that quantile's pinball loss."""
     total = weight.sum()
+    if y.ndim == 2:
+        return np.mean([risk_of(criterion, own, weight, class_count) for own in y.T])
+    if isinstance(criterion, float):
+        return quantile_of(y, weight, criterion)[1]
     if criterion == "squared_error":
         return (weight * (y - np.average(y, weights=weight)) ** 2).sum()
     if criterion == "poisson":
@@ -41,6 +64,8 @@ def risk_of(criterion, y, weight, class_count, costs=None):
 
 
 def gain_of(criterion, y, weight, left, class_count, costs=None):
+    if y.ndim == 2:
+        return np.mean([gain_of(criterion, own, weight, left, class_count) for own in y.T])
     if criterion == "chi2":
         observed = np.array([class_weights(y[s], weight[s], class_count) for s in (left, ~left)])
         observed = observed[:, observed.sum(0) > 0]
@@ -63,10 +88,7 @@ def numeric_cuts(column):
 
 
 def grow(X, y, weight, criterion, class_count=0, max_depth=None, min_leaf=1, costs=None):
-    if class_count:
-        value = class_weights(y, weight, class_count) / weight.sum()
-    else:
-        value = np.array([np.average(y, weights=weight)])
+    value = value_of(criterion, y, weight, class_count)
     node = Node(len(y), value, risk_of(criterion, y, weight, class_count, costs))
     if max_depth == 0 or (y == y[0]).all():
         return node
@@ -120,7 +142,9 @@ def assert_matches_reference(tree, expected, node=0):
 
 def assert_matches_sklearn(tree, theirs, node=0, their_node=0):
     assert tree.n_node_samples[node] == theirs.n_node_samples[their_node]
-    np.testing.assert_allclose(tree.value[node], theirs.value[their_node, 0], 1e-9, 1e-12)
+    np.testing.assert_allclose(
+        tree.value[node], theirs.value[their_node].reshape(tree.value[0].shape), 1e-9, 1e-12
+    )
     assert tree.impurity[node] == pytest.approx(theirs.impurity[their_node], abs=1e-9)
     assert tree.feature[node] == theirs.feature[their_node]
     if tree.children_left[node] >= 0:

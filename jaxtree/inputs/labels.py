@@ -58,7 +58,11 @@ def read_vector(values: Any, name: str) -> np.ndarray | Array:
         with jax.enable_x64(True):
             return array.reshape(-1)
     if array.ndim != 1:
-        cause = "several outputs are not supported" if array.ndim else "it needs a value a row"
+        cause = (
+            "several outputs are not supported here"
+            if array.ndim == 2
+            else "it needs a value a row"
+        )
         raise ValueError(f"{name} should be a 1d array, but has shape {array.shape}: {cause}.")
     return array
 

@@ -74,9 +74,9 @@ def test_a_bad_parameter_is_named(name, value):
         (jt.DecisionTreeClassifier(), (X, Y, Y * 0), "zero in every row"),
         (jt.DecisionTreeClassifier(ccp_alpha=-1), (X, Y), "ccp_alpha"),
         (jt.DecisionTreeRegressor(), (X, spoiled(Y, np.inf)), "y.*infinity.*row 7"),
-        (jt.DecisionTreeRegressor(), (X, np.c_[Y, Y]), "several outputs"),
+        (jt.DecisionTreeRegressor(), (X, np.ones((len(Y), 2, 2))), "1d array"),
         (jt.DecisionTreeRegressor(), (X, Y * 1e200), "1e100"),
-        (jt.DecisionTreeRegressor(criterion="absolute_error"), (X, Y), "'absolute_error' is not"),
+        (jt.DecisionTreeRegressor(criterion="quantile", quantile=1.0), (X, Y), "quantile must"),
         (jt.DecisionTreeRegressor(criterion="poisson"), (X, spoiled(Y, -1)), "negative in row 7"),
         (jt.DecisionTreeRegressorCV(cv=301), (X, Y), "301 folds"),
         (
