@@ -34,7 +34,9 @@ class Data(NamedTuple):
         """Held-out accuracy, or in regression the rank correlation, which outliers cannot sway."""
         predicted = np.asarray(model.predict(self.X_test))
         if self.is_regression:
-            return pd.Series(predicted).corr(pd.Series(self.y_test), method="spearman")
+            return pd.Series(predicted.ravel()).corr(
+                pd.Series(self.y_test.ravel()), method="spearman"
+            )
         return float((predicted == self.y_test).mean())
 
 
@@ -58,6 +60,9 @@ def table(shape: str, rows: int) -> Data:
         y = (signal > np.quantile(signal, 1 - float(shape.split("%")[0]) / 100)).astype(np.int64)
     elif shape in ("regression", "one-hot"):
         y = signal.astype(np.float64) - signal.min()
+    elif shape.startswith("5 outputs"):
+        y = np.stack([signal_of(X[:, first:], random) for first in range(5)], 1, dtype=np.float64)
+        y = y if shape == "5 outputs" else (y > 0).astype(np.int64)
     elif shape == "long tail":
         y = np.exp(signal / signal.std() * 1.5, dtype=np.float64)
     elif shape == "gaps":

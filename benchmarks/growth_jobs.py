@@ -61,7 +61,7 @@ def fit(
     theirs = np.asarray(X) if interface == "JAX" else X
     shared = {name: value for name, value in parameters.items() if name not in OUR_OWN}
     rivals = {}
-    if "max_depth" in parameters and len(data.y) > 1000:
+    if "max_depth" in parameters and "criterion" not in parameters and len(data.y) > 1000:
         rivals = peers.boosters(data, parameters["max_depth"], theirs, weight=weight)
     if not rivals or len(data.y) < 100_000:  # past that it is far behind the boosters
         rivals["scikit-learn"] = lambda: peers.scikit_learn(data, **shared).fit(
@@ -160,6 +160,16 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
     for name, (shape, options) in OPTIONS.items():
         least_ratio = 4 if name == "max_features" else 2
         yield job(f"option: {name}, 100k rows", fit_of(shape, 100_000, **options), least_ratio)
+    median = {"criterion": "absolute_error"}
+    for rows in (30_000, 300_000):
+        name = f"absolute error: {rows // 1000}k rows"
+        yield job(f"{name}, full", fit_of("regression", rows, **median))
+        yield job(f"{name}, depth 8", fit_of("regression", rows, max_depth=8, **median))
+    yield job(
+        "absolute error: 30k rows, weights", fit_of("regression", 30_000, weighted=True, **median)
+    )
+    for shape in ("5 outputs", "5 outputs, each 0 or 1"):
+        yield job(f"outputs: {shape}, 100k rows, full", fit_of(shape, 100_000))
     yield job("core: vmap of 100 trees, depth 10, 3k rows", vmapped_core, 1)
     for name in REAL_TABLES:
         options, shown = ({"max_depth": 8}, "depth 8") if name == "flights" else ({}, "full")

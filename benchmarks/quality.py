@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 import jaxtree as jt
-from benchmarks.data import Data, from_file
+from benchmarks.data import Data, from_file, real_table
 from benchmarks.forest_jobs import forests
 from benchmarks.growth_jobs import our_tree
 
@@ -80,6 +80,22 @@ def optimal(path: str, target: str) -> Rows:
             }
 
 
+def wild_targets() -> Rows:
+    """Searches on flights, with and without 0.1% of the training delays mistyped as 9999."""
+    data = real_table("flights")
+    is_mistyped = np.random.default_rng(0).random(len(data.y)) < 0.001
+    for criterion in ("squared_error", "absolute_error"):
+        for name, y in (("clean", data.y), ("mistyped", np.where(is_mistyped, 9999, data.y))):
+            model, seconds = timed(jt.DecisionTreeRegressorCV(criterion=criterion).fit, data.X, y)
+            yield {
+                "criterion": criterion,
+                "targets": name,
+                "leaves": model.get_n_leaves(),
+                "absolute error": np.abs(model.predict(data.X_test) - data.y_test).mean(),
+                "seconds": seconds,
+            }
+
+
 def costs_by_row(path: str, target: str, column: str) -> Rows:
     """Beside empulse. Missing the rarer class costs the column; an alarm, a fifth of its mean."""
     from empulse.models import CSTreeClassifier
@@ -121,9 +137,11 @@ def costs_by_row(path: str, target: str, column: str) -> Rows:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (forest, lookahead, optimal, costs_by_row)}
+    studies = {
+        study.__name__: study for study in (forest, lookahead, optimal, wild_targets, costs_by_row)
+    }
     parser = argparse.ArgumentParser("python -m benchmarks.quality", description=__doc__)
     parser.add_argument("study", choices=studies)
-    parser.add_argument("given", nargs="+", metavar="CSV TARGET [COLUMN]")
+    parser.add_argument("given", nargs="*", metavar="CSV TARGET [COLUMN]")
     arguments = parser.parse_args()
     print(pd.DataFrame(studies[arguments.study](*arguments.given)).to_string(index=False))

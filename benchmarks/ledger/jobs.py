@@ -62,6 +62,9 @@ JOBS: dict[str, Job] = {
     "regression, depth 8, 1M rows": _fit(
         jt.DecisionTreeRegressor(max_depth=8), MILLION, "regression"
     ),
+    "absolute error, depth 4, 50k rows": _fit(
+        jt.DecisionTreeRegressor(criterion="absolute_error", max_depth=4), 50_000, "regression"
+    ),
     "weights, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, weighted=True),
     "categories from pandas, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, "categories"),
     "forest of 16, depth 8, 200k rows": _fit(

@@ -53,7 +53,7 @@ def suffix_quantiles(
     found, is_done = _by_unlinking(items, ranks, masses, tuning)
     if items.weight is None:
         return found
-    return for_blocks(~is_done, 1, lambda *_: _bit_by_bit(items, ranks, masses, tuning), found)
+    return lax.cond(is_done, lambda: found, lambda: _bit_by_bit(items, ranks, masses, tuning))
 
 
 def _bit_by_bit(items: Items, ranks: Array, masses: Array, tuning: Tuning) -> Quantiles:
