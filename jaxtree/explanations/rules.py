@@ -14,7 +14,7 @@ from jaxtree.core.tree import Tree
 from jaxtree.engine.prediction import find_leaves
 from jaxtree.explanations.paths import trace_paths
 from jaxtree.explanations.wording import finely_cut_columns, word_condition
-from jaxtree.export.frame import probability_columns
+from jaxtree.export.columns import prediction_columns
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.row_costs import named_columns, read_cost_cells, word_decision
 from jaxtree.inputs.features import match_table
@@ -77,8 +77,7 @@ def rules(model: Any) -> pd.DataFrame:
         "rule": book.rules.categories.take(book.rules.codes).array,
         "n_samples": tree.n_node_samples[leaves],
         "share": tree.n_node_samples[leaves] / tree.n_node_samples[0],
-        "prediction": named.model.node_predictions()[leaves],
-        **probability_columns(named, leaves),
+        **prediction_columns(named, leaves),
     }
     if (cells := read_cost_cells(named)) is not None:
         names = named.class_names()
@@ -115,13 +114,10 @@ def explain(model: Any, X: Any, predictions: Any = None) -> pd.DataFrame:
     if new_gaps:
         found = NewGaps(*map(np.concatenate, zip(*new_gaps, strict=True)))
         rule = _with_new_gaps(rule, book, places[found.rows], found, watched)
-    if predictions is None:  # text is converted once a node, not once a row
-        predictions = pd.Series(named.model.node_predictions()).array.take(leaves)
-    else:
-        predictions = np.asarray(predictions)
-    columns = {"leaf": leaves, "rule": rule, "prediction": predictions}
-    index = X.index if isinstance(X, pd.DataFrame) else None
-    return pd.DataFrame(columns | probability_columns(named, leaves), index, copy=False)
+    columns = {"leaf": leaves, "rule": rule} | prediction_columns(named, leaves)
+    if predictions is not None and not named.output_names:  # whose leaves always decide
+        columns["prediction"] = np.asarray(predictions)
+    return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None, copy=False)
 
 
 def _book_of(named: NamedTree) -> RuleBook:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxtree.export.models import NamedTree, read_tree
+from jaxtree.export.columns import prediction_columns
+from jaxtree.export.models import read_tree
 from jaxtree.export.row_costs import AVERAGE_COSTS_NOTE, named_columns
 from jaxtree.export.splits import describe_split, goes_against_gaps
 
@@ -16,6 +17,8 @@ def to_frame(model: Any) -> pd.DataFrame:
     `condition` is what leads from the parent into the node. `feature`, `threshold`, `levels` and
     `missing_go_to_left` describe the node's own split, where `levels` holds those that go the
     other way from gaps and new levels. Times count in microseconds in `threshold`.
+
+    Several outputs give `prediction_<output>` and `probability_<output>_<class>`.
 
     Where the costs name a column, `prediction` is for the average costs, as `attrs["note"]` says.
     `rules()` tells how each row's own costs decide.
@@ -51,15 +54,9 @@ def to_frame(model: Any) -> pd.DataFrame:
         "n_samples": tree.n_node_samples,
         "weight": tree.weighted_n_node_samples,
         "impurity": tree.impurity,
-        "prediction": named.model.node_predictions(),
     }
-    columns |= probability_columns(named, np.arange(count))
+    columns |= prediction_columns(named, np.arange(count))
     frame = pd.DataFrame(columns, pd.RangeIndex(count, name="node"), copy=True)
     if named_columns(named.model):
         frame.attrs["note"] = AVERAGE_COSTS_NOTE
     return frame
-
-
-def probability_columns(named: NamedTree, nodes: np.ndarray) -> dict[str, np.ndarray]:
-    by_class = zip(named.class_names(), named.tree.value.T, strict=False)  # a regressor has none
-    return {f"probability_{name}": column.take(nodes) for name, column in by_class}

@@ -9,7 +9,13 @@ from typing import Any, Literal, TextIO
 import numpy as np
 import pandas as pd
 
-from jaxtree.export.facts import classes_fact, impurity_fact, samples_fact
+from jaxtree.export.facts import (
+    classes_fact,
+    hidden_outputs_note,
+    impurity_fact,
+    samples_fact,
+    shown_outputs,
+)
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.row_costs import AVERAGE_COSTS_NOTE, named_columns
 from jaxtree.export.splits import MOST_LISTED_LEVELS, describe_split, one_line
@@ -40,15 +46,16 @@ def export_graphviz(
     """The tree as a graph for Graphviz's `dot`, with scikit-learn's arguments.
 
     Rows that meet a box's condition follow its first edge. Where the costs name a column, classes
-    and colours are for the average costs, and a caption says so.
+    and colours are for the average costs, and a caption says so. Of several outputs, a box
+    lists the first four, and its colour is deeper where the impurity is lower.
 
     Args:
         decision_tree: A fitted tree or tree search, or a pipeline that ends in one.
         out_file: A path, or an open text file, to write to in place of returning the text.
         max_depth: Nodes below this depth are drawn as "(...)". `None` draws them all.
         feature_names: A name for each column. By default, those of the fit.
-        class_names: A name for each of `classes_`. By default, the labels themselves. `False`
-            leaves out the predicted class.
+        class_names: A name for each of `classes_`, in a list for each of several outputs. By
+            default, the labels themselves. `False` leaves out the predicted class.
         label: Which boxes name their figures: "all", the "root" or "none".
         filled: Whether to colour each box by its prediction and how sure that is, or by its value.
         leaves_parallel: Whether to draw every leaf in the last row.
@@ -73,9 +80,11 @@ def export_graphviz(
     tree = named.tree
     last_depth = tree.max_depth if max_depth is None else max_depth
     nodes = np.flatnonzero(tree.depth <= last_depth + 1)
-    decisions = None
-    if named.classes is not None and class_names is not False:
-        decisions = named.predicted_names(nodes, None if class_names is True else class_names)
+    outputs = {f"[{one_line(name)}]": own for name, own in shown_outputs(named).items()}
+    outputs, decisions = outputs or {"": named}, {}
+    if named.is_classifier and class_names is not False:
+        given = None if class_names is True else class_names
+        decisions = {suffix: own.predicted_names(nodes, given) for suffix, own in outputs.items()}
     colours = _colours(named)
 
     def box(node: int) -> str:
@@ -83,9 +92,12 @@ def export_graphviz(
         lines = [f"{'node ' * is_labelled}#{node}"] * node_ids
         if tree.children_left[node] >= 0:
             lines.append(_question(named, node, precision, special_characters))
-        facts = _figures(named, node, impurity, proportion, precision)
-        if decisions is not None:
-            facts["class"] = one_line(decisions[node])
+        facts = dict([impurity_fact(named, node, precision)] if impurity else [])
+        facts["samples"] = samples_fact(named, node, proportion=proportion)
+        for suffix, own in outputs.items():
+            facts[f"value{suffix}"] = _value(own, node, proportion, precision)
+            if decisions:
+                facts[f"class{suffix}"] = one_line(decisions[suffix][node])
         lines += [f"{name} = {fact}" if is_labelled else fact for name, fact in facts.items()]
         return _html(lines) if special_characters else _quoted(lines)
 
@@ -93,8 +105,9 @@ def export_graphviz(
     font = f"fontname={_quoted([one_line(fontname)])}"
     statements = [f'node [shape=box, style="{style}", color="black", {font}]', f"edge [{font}]"]
     statements += ["graph [ordering=out]"] + ["rankdir=LR"] * rotate
-    if named_columns(named.model) and (decisions is not None or filled):
-        statements.append(f"graph [label={_quoted([AVERAGE_COSTS_NOTE])}, {font}]")
+    is_averaged = named_columns(named.model) and (decisions or filled)
+    if caption := AVERAGE_COSTS_NOTE if is_averaged else hidden_outputs_note(named):
+        statements.append(f"graph [label={_quoted([caption])}, {font}]")
     for node in nodes.tolist():
         is_cut_off = tree.depth[node] > last_depth
         text, colour = ('"(...)"', CUT_OFF_COLOUR) if is_cut_off else (box(node), colours[node])
@@ -124,27 +137,23 @@ def _question(named: NamedTree, node: int, precision: int, special_characters: b
     return wording.with_gaps()[0]
 
 
-def _figures(
-    named: NamedTree, node: int, impurity: bool, proportion: bool, precision: int
-) -> dict[str, str]:
+def _value(named: NamedTree, node: int, proportion: bool, precision: int) -> str:
     def show(value: float) -> str:
         return repr(round(float(value), precision))
 
-    facts = dict([impurity_fact(named, node, precision)] if impurity else [])
-    facts["samples"] = samples_fact(named, node, proportion=proportion)
     if named.classes is None:
-        facts["value"] = show(named.tree.value[node, 0])
-    else:
-        facts["value"] = classes_fact(
-            named, node, lambda amount: show(amount).removesuffix(".0"), proportion=proportion
-        )
-    return facts
+        return show(named.tree.value[node, 0])
+    return classes_fact(
+        named, node, lambda amount: show(amount).removesuffix(".0"), proportion=proportion
+    )
 
 
 def _colours(named: NamedTree) -> list[str]:
     """A hue for each prediction, deeper where the node is purer; or one hue, by the value."""
-    value = named.tree.value
-    if named.classes is None:
+    value, impurity = named.tree.value, named.tree.impurity
+    if named.output_names:  # no one prediction can stand for them all
+        hues, strengths = np.zeros(len(value)), 1 - impurity / (impurity.max() or 1.0)
+    elif named.classes is None:
         halves = value[:, 0] / 2  # whose range cannot overflow
         hues, strengths = np.zeros(len(value)), (halves - halves.min()) / (np.ptp(halves) or 1.0)
     else:

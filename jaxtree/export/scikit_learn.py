@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from jaxtree.export.models import NamedTree, is_forest, read_model
 from jaxtree.export.splits import TIME_KINDS, describe_split
+from jaxtree.inputs.outputs import labels_at
 from jaxtree.inputs.parameters import directions_by_position
 
 LARGEST_WHOLE_FLOAT32 = 2**24
@@ -25,7 +26,8 @@ def to_sklearn(model: Any) -> BaseEstimator:
     """A scikit-learn tree or forest with the same node numbers, predictions and probabilities.
 
     Raises a ValueError where none could predict the same. scikit-learn rounds its input to
-    float32, so a new value that rounds to a threshold goes left there, even from just above it.
+    float32, so a new value that rounds to a threshold goes left there, even from just above it. It
+    has no criterion "quantile", so such a model keeps its values under "absolute_error".
 
     Args:
         model: A fitted tree, tree search or forest, whose splits are all on numbers.
@@ -48,34 +50,37 @@ def _as_forest(named: NamedTree) -> BaseEstimator:
     result = getattr(ensemble, kind)()
     _copy_parameters(named, result)
     result.estimators_ = [_as_tree(named._replace(model=tree)) for tree in forest]
-    result.estimator_, result.n_outputs_ = result.estimator, 1
+    result.estimator_, result.n_outputs_ = result.estimator, forest.n_outputs_
     result.n_features_in_ = len(named.feature_names)
     for tree in result.estimators_:  # its trees see plain arrays, and classes by number
         vars(tree).pop("feature_names_in_", None)
-        if named.classes is not None:
-            tree.classes_ = np.arange(len(named.classes), dtype=float)
+        if named.is_classifier:
+            numbers = [np.arange(count, dtype=float) for count in tree.tree_.n_classes]
+            tree.classes_ = numbers if named.output_names else numbers[0]
     if forest.schema_.is_named:
         result.feature_names_in_ = forest.feature_names_in_
-    if named.classes is not None:
-        result.classes_, result.n_classes_ = named.classes.copy(), len(named.classes)
+    if named.is_classifier:
+        result.classes_, result.n_classes_ = _classes(forest), np.array(forest.n_classes_).tolist()
     return result
 
 
 def _as_tree(named: NamedTree) -> DecisionTreeClassifier | DecisionTreeRegressor:
     _reject_other_columns(named)
-    tree, schema, classes = named.tree, named.model.schema_, named.classes
+    tree, schema = named.tree, named.model.schema_
     # scikit-learn's private attributes and node layout change between versions. Fitting two rows
     # has it lay them out, along with a split and a leaf to copy.
-    result = DecisionTreeRegressor() if classes is None else DecisionTreeClassifier()
-    result.fit(np.repeat([[0], [1]], len(schema.features), axis=1), [0, 1])
+    result = DecisionTreeClassifier() if named.is_classifier else DecisionTreeRegressor()
+    result.fit(*(np.repeat([[0], [1]], width, 1) for width in (len(schema.names), tree.n_outputs)))
     constructor, (feature_count, _, *rest), state = result.tree_.__reduce__()
     nodes = state["nodes"][np.where(tree.is_split, 0, 1)]
     nodes["left_child"], nodes["right_child"] = tree.children_left, tree.children_right
     nodes["threshold"][tree.is_split] = _thresholds(named)[tree.is_split]
     for name in SHARED_NODE_FIELDS:
         nodes[name] = getattr(tree, name)
-    values = np.ascontiguousarray(_values(named)[:, None, :])
-    result.tree_ = constructor(feature_count, np.array(values.shape[2:], np.intp), *rest)
+    values = np.zeros((len(nodes), tree.n_outputs, tree.max_n_classes))
+    for place, own in enumerate(named.by_output()):
+        values[:, place, : own.tree.max_n_classes] = _values(own)
+    result.tree_ = constructor(feature_count, tree.n_classes, *rest)
     result.tree_.__setstate__(
         {"max_depth": tree.max_depth, "node_count": len(nodes), "nodes": nodes, "values": values}
     )
@@ -84,9 +89,18 @@ def _as_tree(named: NamedTree) -> DecisionTreeClassifier | DecisionTreeRegressor
     result.max_features_ = named.model.max_features_
     if schema.is_named:
         result.feature_names_in_ = np.array(schema.names, object)
-    if classes is not None:
-        result.classes_, result.n_classes_ = classes.copy(), np.intp(len(classes))
+    if named.is_classifier:
+        result.classes_ = _classes(named.model)
+        result.n_classes_ = tree.n_classes if named.output_names else tree.n_classes[0]
     return result
+
+
+def _classes(model: Any) -> np.ndarray | list[np.ndarray]:
+    """In one type, since scikit-learn would cast every output's labels to that of the first."""
+    if not isinstance(classes := model.classes_, list):
+        return classes.copy()
+    shared = labels_at(classes, np.zeros((1, len(classes)), np.intp)).dtype
+    return [own.astype(shared) for own in classes]
 
 
 def _copy_parameters(named: NamedTree, twin: Any) -> None:
@@ -95,6 +109,8 @@ def _copy_parameters(named: NamedTree, twin: Any) -> None:
     shared.pop("categorical_features", None)
     if shared["criterion"] in ("error", "chi2"):
         del shared["criterion"]
+    elif shared["criterion"] == "quantile":
+        shared["criterion"] = "absolute_error"
     if isinstance(directions := own["monotonic_cst"], Mapping):
         shared["monotonic_cst"] = directions_by_position(directions, named.model.schema_.names)
     twin.set_params(**shared)

@@ -13,7 +13,7 @@ from jaxtree.export.row_costs import read_cost_cells
 from jaxtree.export.shapes import fold_upwards
 from jaxtree.export.sql_costs import cheapest_class, null_without_costs
 from jaxtree.export.sql_terms import literal, quote_name, split_test
-from jaxtree.inputs.labels import positive_index
+from jaxtree.inputs.labels import positive_index, show_labels
 from jaxtree.inputs.parameters import check_parameter, one_of
 
 # SQLite's parser overflows at about 15, and the query around the expression needs room too.
@@ -25,6 +25,7 @@ def export_sql(
     model: Any,
     *,
     output: Literal["prediction", "probability", "leaf"] = "prediction",
+    target: str | int | None = None,
     pos_label: Any = None,
     feature_names: Any = None,
     table: str | None = None,
@@ -38,15 +39,21 @@ def export_sql(
     Args:
         model: A fitted tree or tree search.
         output: "prediction", the "probability" of one class, or the "leaf" that `apply` gives.
+        target: Which of a model's several outputs to give, by name or position.
         pos_label: The class whose probability is wanted. By default, the positive one.
         feature_names: The database's names for the columns, in the order of the fit.
         table: A table or alias to put before each column. It also stops SQLite from taking the
             name of a column that it lacks for text.
         dialect: "duckdb" or "sqlite", which differ only for time zones and durations.
     """
-    named = read_tree(model, feature_names, must_predict=True)
+    named = read_tree(model, feature_names, must_predict=True).for_target(target)
     check_parameter("output", output, [one_of("prediction", "probability", "leaf")])
     check_parameter("dialect", dialect, [one_of("duckdb", "sqlite")])
+    if named.output_names and output != "leaf":
+        raise ValueError(
+            f"An expression gives one output, and the model has {show_labels(named.output_names)}. "
+            f"Choose one, as in target={named.output_names[0]!r}."
+        )
     results, schema = _results(named, output, pos_label), named.model.schema_
     if output != "prediction" or (cells := read_cost_cells(named)) is None:
         return _nested_cases(named, results, literal, table, dialect)
@@ -103,7 +110,7 @@ def _results(named: NamedTree, output: str, pos_label: Any) -> np.ndarray:
         if pos_label is not None:
             raise ValueError("pos_label only says which class output='probability' is for.")
         nodes = np.arange(len(named.tree.parent))
-        return nodes if output == "leaf" else named.model.node_predictions()
+        return nodes if output == "leaf" else named.predictions()
     if named.classes is None:
         raise ValueError("A regressor has no probabilities. Use output='prediction'.")
     if pos_label is None and (costs := getattr(named.model, "costs", None)) is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtree.export.models import NamedTree, read_tree
 from jaxtree.export.row_costs import AVERAGE_COSTS_NOTE, named_columns
 from jaxtree.export.shapes import levels_below
-from jaxtree.export.splits import MOST_LISTED_LEVELS, describe_split, one_line
+from jaxtree.export.splits import MOST_LISTED_LEVELS, describe_split, one_line, show_level
 from jaxtree.inputs.parameters import check_parameter, integer
 
 
@@ -25,12 +25,14 @@ def export_text(
     """The tree's splits as indented text, in scikit-learn's layout.
 
     Where a training column had gaps, the side that takes them ends in "or missing". Where the
-    costs name a column, the labels are for the average costs, and a first line says so.
+    costs name a column, the labels are for the average costs, and a first line says so. With
+    several outputs, a leaf lists a value or a class for each.
 
     Args:
         decision_tree: A fitted tree or tree search, or a pipeline that ends in one.
         feature_names: A name for each column. By default, those of the fit.
-        class_names: A name for each of `classes_`. By default, the labels themselves.
+        class_names: A name for each of `classes_`, in a list for each of several outputs. By
+            default, the labels themselves.
         max_depth: Deeper branches are summed up in a line. `None` prints any depth.
         spacing: The width of each indent.
         decimals: How many decimals the numbers get.
@@ -76,13 +78,20 @@ def _leaf_texts(
     def show(numbers: list[float]) -> str:
         return "[" + ", ".join(format(number, number_format) for number in numbers) + "]"
 
-    tree = named.tree
-    if named.classes is None:
-        return [f"value: {show(value)}" for value in tree.value[leaves].tolist()]
-    texts = [f"class: {one_line(name)}" for name in named.predicted_names(leaves, class_names)]
+    def together(parts: tuple[str, ...]) -> str:
+        return f"[{', '.join(parts)}]" if named.output_names else parts[0]
+
+    if not named.is_classifier:
+        values = named.tree.value[leaves].reshape(len(leaves), named.tree.n_outputs)
+        return [f"value: {show(value)}" for value in values.tolist()]
+    outputs, as_text = named.by_output(), show_level if named.output_names else one_line
+    names = [map(as_text, own.predicted_names(leaves, class_names)) for own in outputs]
+    texts = [f"class: {together(parts)}" for parts in zip(*names, strict=True)]
     if not show_weights:
         return texts
-    weights = tree.observed_value[leaves] * tree.weighted_n_node_samples[leaves, None]
+    totals = named.tree.weighted_n_node_samples[leaves, None]
+    weights = [map(show, (own.tree.observed_value[leaves] * totals).tolist()) for own in outputs]
     return [
-        f"weights: {show(row)} {text}" for row, text in zip(weights.tolist(), texts, strict=True)
+        f"weights: {together(parts)} {text}"
+        for parts, text in zip(zip(*weights, strict=True), texts, strict=True)
     ]
