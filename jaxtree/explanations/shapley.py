@@ -34,14 +34,16 @@ class ShapValues:
 
     Attributes:
         values: Each feature's part in each row's output: [rows, features] for a regressor, and
-            [rows, features, classes] for a classifier, in the order of `classes_`.
+            [rows, features, classes] for a classifier, in the order of `classes_`. Several outputs
+            are shaped like their predictions: [rows, features, outputs] for numbers, and for
+            classes a list with an array for each output.
         base_values: The mean output over the training rows, repeated for each row as the shap
-            package has it: [rows], or [rows, classes].
+            package has it: `values` without the axis of the features.
         feature_names: The columns of the fit, in the order of `values`.
     """
 
-    values: AnyArray
-    base_values: AnyArray
+    values: AnyArray | list[AnyArray]
+    base_values: AnyArray | list[AnyArray]
     feature_names: list[str]
 
 
@@ -83,28 +85,39 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     schema: Schema = model.schema_
     with cores_of(model):
         table = match_table(X, schema, type(model).__name__)
-        outputs = trees[0].value.shape[1]
-        values = np.zeros((outputs, table.column_count, table.row_count))
-        base = np.zeros(outputs)
+        # The outputs' classes, or numbers, lie end to end along one axis.
+        counts = trees[0].n_classes
+        is_real, starts = np.arange(counts.max()) < counts[:, None], np.cumsum(counts) - counts
+        values = np.zeros((counts.sum(), table.column_count, table.row_count))
+        base = np.zeros(len(values))
         # Two probabilities add up to 1, so one gains what the other loses.
-        worked_out = slice(1 if outputs == 2 else 0, None)
+        mirrored = starts[counts == 2]
+        worked_out = np.delete(np.arange(len(values)), mirrored)
         for tree in trees:
             paths = trace_paths(tree, schema)
-            value = tree.value[paths.leaves] / len(trees)
+            value = tree.value[paths.leaves].reshape(-1, *is_real.shape)[:, is_real] / len(trees)
             base += (mean := paths.conditions.share[paths.steps].prod(axis=1) @ value)
             # An offset changes no Shapley value, but a large one would drown them in rounding.
-            _add_tree(values[worked_out], table, paths, (value - mean)[:, worked_out])
-    if outputs == 2:
-        np.subtract(0, values[1], out=values[0])
-    results: list[Any] = [values.T, np.tile(base, (table.row_count, 1))]
-    if not hasattr(model, "classes_"):
-        results = [result[..., 0] for result in results]
-    if table.source is not None:
-        results = [like_rows(table.source, [narrowed(result)]) for result in results]
-    return ShapValues(results[0], results[1], schema.names)
+            _add_tree(values, worked_out, table, paths, (value - mean)[:, worked_out])
+    for first in mirrored:
+        np.subtract(0, values[first + 1], out=values[first])
+
+    def for_caller(result: np.ndarray) -> Any:
+        return result if table.source is None else like_rows(table.source, [narrowed(result)])
+
+    def like_predictions(result: np.ndarray) -> Any:
+        if not hasattr(model, "classes_"):
+            return for_caller(result if len(counts) > 1 else result[..., 0])
+        each = [for_caller(own) for own in np.split(result, starts[1:], axis=-1)]
+        return each if len(counts) > 1 else each[0]
+
+    base_values = np.tile(base, (table.row_count, 1))
+    return ShapValues(like_predictions(values.T), like_predictions(base_values), schema.names)
 
 
-def _add_tree(totals: np.ndarray, table: Table, paths: Paths, value: np.ndarray) -> None:
+def _add_tree(
+    totals: np.ndarray, worked_out: np.ndarray, table: Table, paths: Paths, value: np.ndarray
+) -> None:
     """Adds to [outputs, features, rows]. Only the columns that the tree splits go to a device."""
     used, places = np.unique(paths.conditions.feature[1:], return_inverse=True)
     read = np.resize(used if len(used) else [0], _width(len(used)))
@@ -131,7 +144,7 @@ def _add_tree(totals: np.ndarray, table: Table, paths: Paths, value: np.ndarray)
             leaf_cells = size * leaves.steps.shape[1] * -(-outputs // 2)
             block = min(power_below(cells // leaf_cells), LEAVES_A_CALL)
             part = np.asarray(sum_leaves(columns, remainder, tests, levels, leaves, block=block))
-            totals[:, used, slice(*span)] += part[: len(used), :, :count].swapaxes(0, 1)
+            totals[worked_out, used[:, None], slice(*span)] += part[: len(used), :, :count]
 
     # Threads pay even for a small table, since each row visits every leaf.
     threads = 1 if table.is_sequential else 2 * core_count()
