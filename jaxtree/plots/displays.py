@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from jaxtree.export.models import is_forest, read_model
+from jaxtree.export.models import is_forest, output_names, read_model
 from jaxtree.export.shapes import deepest_level_within
 from jaxtree.plots import markup
 from jaxtree.plots.canvas import shorten, show_count, show_number, show_share
@@ -36,7 +36,9 @@ def model_html(model: BaseEstimator) -> str:
     check_is_fitted(model)
     best = getattr(model, "best_estimator_", model)
     facts, sections = [show_count(len(model.schema_.features), "column")], []
-    if hasattr(model, "classes_"):
+    if output_names(model):
+        facts.append(show_count(model.n_outputs_, "output"))
+    elif hasattr(model, "classes_"):
         facts.append(show_count(len(model.classes_), "class", "classes"))
     if is_forest(model):
         facts = [*_forest_facts(model), *facts]
@@ -119,6 +121,8 @@ def _out_of_bag(model: BaseEstimator) -> list[str]:
     if (score := getattr(model, "oob_score_", None)) is None:
         return []
     measure = "accuracy" if hasattr(model, "classes_") else "R²"
+    if output_names(model):
+        measure = "share of rows with every output right" if measure == "accuracy" else "mean R²"
     if callable(model.oob_score):
         measure = "score"
     elif getattr(model, "costs", None) is not None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxtree.core.tree import Tree
+from jaxtree.export.facts import hidden_outputs_note, shown_outputs
 from jaxtree.export.models import NamedTree
 from jaxtree.export.row_costs import AVERAGE_COSTS_NOTE, named_columns
 from jaxtree.export.splits import describe_split
@@ -22,6 +23,7 @@ from jaxtree.plots.canvas import (
 )
 
 MOST_LEVELS_SHOWN = 6
+LETTERS_IN_AN_OUTPUT = 18
 LEAST_DIGITS, MOST_DIGITS = 4, 17
 
 
@@ -31,6 +33,7 @@ class Decision(NamedTuple):
     strength: float  # in [0, 1]: how clear the decision is, or how high the number
     rate: str = ""  # empty for a regressor, as is the next
     rated_class: str = ""
+    by_output: tuple[str, ...] = ()  # the parts of `prediction`, where there are several outputs
 
 
 class Decisions(NamedTuple):
@@ -41,7 +44,7 @@ class Decisions(NamedTuple):
     class_colours: list[str]
     positive: int | None  # with two classes, the one whose rate is shown
     threshold: float | None  # the rate above which costs pick that class, for every row
-    cost_note: str  # empty without costs
+    note: str  # on costs or several outputs, or else empty
 
 
 def read_decisions(
@@ -51,15 +54,19 @@ def read_decisions(
     pos_label: object = None,
     precision: int | None = None,
 ) -> Decisions:
+    if named.output_names:
+        if pos_label is not None:
+            raise ValueError("pos_label is for one output. Choose it with target.")
+        return _of_several_outputs(named, nodes, class_names, precision)
     value = named.tree.value[nodes]
     if named.classes is None:
         halves = value[:, 0] / 2  # whose range cannot overflow
         strengths = (halves - halves.min()) / (np.ptp(halves) or 1.0)
-        means = [
-            Decision(show_number(mean, precision), BLUE, strength)
-            for mean, strength in zip(value[:, 0].tolist(), strengths.tolist(), strict=True)
+        numbers = [
+            Decision(show_number(number, precision), BLUE, strength)
+            for number, strength in zip(value[:, 0].tolist(), strengths.tolist(), strict=True)
         ]
-        return Decisions(means, [], [], None, None, "")
+        return Decisions(numbers, [], [], None, None, "")
 
     names = [shorten(name) for name in named.class_names(class_names)]
     places, positive = named.predicted_places(nodes), positive_place(named, pos_label)
@@ -76,6 +83,23 @@ def read_decisions(
         rate, name = _show_rate(shares[rated], threshold), _as_noun(names[rated])
         decided.append(Decision(names[place], colours[place], 0.3 + 0.7 * lead, rate, name))
     return Decisions(decided, names, colours, positive, threshold, cost_note)
+
+
+def _of_several_outputs(
+    named: NamedTree, nodes: np.ndarray, class_names: Sequence[str] | None, precision: int | None
+) -> Decisions:
+    """In words alone, since no colour or rate can stand for them all."""
+
+    def words(name: str, own: NamedTree) -> Iterator[str]:
+        decided = read_decisions(own, nodes, class_names, precision=precision).nodes
+        for decision, value in zip(decided, own.tree.value[nodes], strict=True):
+            parts = (shorten(part, LETTERS_IN_AN_OUTPUT) for part in (name, decision.prediction))
+            yield ": ".join(parts) + (f" ({show_share(value.max())})" if decision.rate else "")
+
+    by_node = zip(*(words(name, own) for name, own in shown_outputs(named).items()), strict=True)
+    decided = [Decision(" · ".join(parts), BLUE, 0.0, by_output=parts) for parts in by_node]
+    rates = "Each class is followed by its probability. " * named.is_classifier
+    return Decisions(decided, [], [], None, None, (rates + hidden_outputs_note(named)).strip())
 
 
 def in_reading_order(tree: Tree, last_depth: int) -> Iterator[int]:

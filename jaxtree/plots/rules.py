@@ -29,7 +29,7 @@ def rules_html(
     last_depth = int(tree.max_depth) if last_depth is None else last_depth
     open_depth = deepest_level_within(tree, most_open_ends)
     decisions = read_decisions(named, np.flatnonzero(tree.depth <= last_depth), pos_label=pos_label)
-    pieces = [markup.note(decisions.cost_note)] if decisions.cost_note else []
+    pieces = [markup.note(decisions.note)] if decisions.note else []
     open_count, by_row = 0, _decisions_by_row(named, last_depth)
     for node in in_reading_order(tree, last_depth):
         depth, decision = int(tree.depth[node]), decisions.nodes[node]
@@ -57,9 +57,9 @@ def rules_text(named: NamedTree, last_depth: int, pos_label: object = None) -> s
     """In `export_text`'s layout, with each end's rate and rows."""
     tree, leaf_counts = named.tree, leaves_below(named.tree)
     decisions = read_decisions(named, np.flatnonzero(tree.depth <= last_depth), pos_label=pos_label)
-    kind = "value" if named.classes is None else "class"
+    kind = "class" if named.is_classifier else "value"
     by_row = _decisions_by_row(named, last_depth)
-    lines = [decisions.cost_note] if decisions.cost_note else []
+    lines = [decisions.note] if decisions.note else []
     for node in in_reading_order(tree, last_depth):
         depth, decision = int(tree.depth[node]), decisions.nodes[node]
         if node:

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from jaxtree.export.models import output_names
 from jaxtree.plots.canvas import shorten
 
 
@@ -98,19 +99,30 @@ def _plain(params: dict[str, object], left_out: str) -> dict[str, object]:
 def _measure(search: Any, scores: np.ndarray) -> Measure:
     name, scoring = search.scorer_name_, search.scoring
     if scoring is None:
-        if not hasattr(search, "classes_"):
-            return Measure("Mean squared error")
-        if search.costs is not None:
-            return Measure("Mean cost a row")
-        if getattr(search, "prune_criterion", None) == "error":
-            return Measure("Error rate", offset=1.0)
-        return Measure("Brier score")
+        return _default_measure(search)
     scorer = scoring[name] if isinstance(scoring, dict) else scoring if name == "score" else name
     if not isinstance(scorer, str):  # a function whose scores are never positive is minus a loss
         is_loss = not (scores > 0).any()
         return Measure(("Loss" if is_loss else "Score") if name == "score" else name, is_loss)
     if scorer == "accuracy":
-        return Measure("Error rate", offset=1.0)
+        return _error_rate(search)
     if scorer.startswith("neg_"):
         return Measure(scorer.removeprefix("neg_").replace("_", " ").capitalize())
     return Measure(shorten(scorer), is_loss=False)
+
+
+def _default_measure(search: Any) -> Measure:
+    if not hasattr(search, "classes_"):
+        if search.criterion == "quantile":
+            return Measure(f"Mean pinball loss at {search.quantile:g}")
+        is_absolute = search.criterion == "absolute_error"
+        return Measure("Mean absolute error" if is_absolute else "Mean squared error")
+    if search.costs is not None:
+        return Measure("Mean cost a row")
+    if getattr(search, "prune_criterion", None) == "error":
+        return _error_rate(search)
+    return Measure("Mean Brier score" if output_names(search) else "Brier score")
+
+
+def _error_rate(search: Any) -> Measure:
+    return Measure("Rows with any error" if output_names(search) else "Error rate", offset=1.0)

@@ -41,6 +41,7 @@ def plot_tree(
     precision: int | None = None,
     ax: "Axes | None" = None,
     fontsize: float | None = None,
+    target: str | int | None = None,
     pos_label: object = None,
     legend: bool = True,
 ) -> "Axes":
@@ -52,7 +53,7 @@ def plot_tree(
             one only the top. A dashed box counts the leaves below it.
         feature_names: A name for each column, in place of those of the fit.
         class_names: A name for each class, in the order of `classes_`. `False` leaves out the
-            predicted class. A regressor ignores it.
+            predicted class. A regressor ignores it. Several outputs take a list for each.
         label: Which boxes say what their numbers are: `"all"`, the `"root"` or `"none"`. By
             default all do, unless the text would have to be too small.
         filled: Colours each box by its decision, more strongly where that is clearer.
@@ -65,6 +66,8 @@ def plot_tree(
             four digits, or as many more as keep the training rows on their sides.
         ax: The axes to clear and draw on. By default, blank current axes or a new figure.
         fontsize: The largest size of the text, in points. It shrinks where boxes would overlap.
+        target: One of several outputs, by name or position, to draw with its colours and rates. By
+            default each box lists the first four.
         pos_label: Of two classes, the one whose rate is shown. By default the positive class of
             the model's costs, or else the second in `classes_`.
         legend: Adds the colours' meanings and the cost threshold below the tree.
@@ -72,7 +75,7 @@ def plot_tree(
     Returns:
         The axes.
     """
-    named = read_tree(decision_tree, feature_names)
+    named = read_tree(decision_tree, feature_names).for_target(target)
     check_parameter("max_depth", max_depth, [NONE, integer(0)])
     check_parameter("label", label, [NONE, one_of("all", "root", "none")])
     check_parameter("precision", precision, [NONE, integer(0)])
@@ -86,7 +89,7 @@ def plot_tree(
     children_left = np.where(depth < last_depth, tree.children_left[nodes], -1)
     names = None if isinstance(class_names, bool) else class_names
     decisions = read_decisions(named, nodes, names, pos_label, precision)
-    shows_class = class_names is not False or named.classes is None
+    shows_class = class_names is not False or not named.is_classifier
     contents = Contents(filled, impurity, node_ids, proportion, precision, shows_class)
     boxes = write_boxes(named, decisions, contents, label or "all")
     geometry = measure(boxes, children_left, depth)
@@ -116,7 +119,7 @@ def plot_tree(
     if legend:
         notes = write_notes(decisions, contents, label or "all")
         size = min(largest, *(room / geometry.extent))
-        has_colours = filled or named.classes is not None  # bars are coloured in any case
+        has_colours = filled or named.is_classifier  # bars are coloured in any case
         draw_legend(ax, decisions, notes, width=room[0], font_size=size, has_colours=has_colours)
     return ax
 

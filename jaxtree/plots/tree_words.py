@@ -45,9 +45,10 @@ def write_boxes(
         is_split = 0 <= tree.children_left[node] < len(decisions.nodes)
         if is_cut_off := bool(not is_split and leaf_counts[node] > 1):
             body.append(f"… {leaf_counts[node]:,} leaves")
+        heading = list(decision.by_output) or _wrap(decision.prediction)
         box = Box(
             test=_test(named, node, contents.precision) if node else [],
-            heading=_wrap(decision.prediction) if contents.shows_class else [],
+            heading=heading if contents.shows_class else [],
             bar=_bar(tree.value[node], decisions),
             body=body,
             column=_wrap(shorten(_column(named, node))) if is_split else [],
@@ -70,8 +71,8 @@ def write_notes(decisions: Decisions, contents: Contents, label: str) -> list[st
         elif decisions.class_names:
             parts.append("the predicted class's rate")
         notes.append(f"Each box gives {', '.join(parts)} and the share of rows.")
-    if decisions.cost_note:
-        notes.append(decisions.cost_note)
+    if decisions.note:
+        notes.append(decisions.note)
     if decisions.threshold is not None:
         notes.append("The tick on each bar marks that threshold.")
     return notes
