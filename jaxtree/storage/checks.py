@@ -9,7 +9,7 @@ from jaxtree.estimators.intervals import POWERS, Calibration
 from jaxtree.inputs.columns import Kind
 from jaxtree.inputs.schema import Schema
 
-# The format's own list: an array's type, and whether it has a second axis.
+# The format's own list: an array's type, and whether it has further axes.
 NODE_ARRAYS = {
     "children_left": ("int32", False),
     "parent": ("int32", False),
@@ -60,6 +60,19 @@ def check_schema(schema: Schema) -> None:
     require(0 < len(set(schema.names)) == len(schema.names), "its columns lack distinct names")
 
 
+def check_output_names(names: Any) -> None:
+    is_text = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    require(is_text and 1 < len(set(names)) == len(names), "its outputs lack distinct names")
+
+
+def check_classes_by_output(classes: Any, cost_matrix: Any, order: Any, output_count: int) -> None:
+    is_listed = isinstance(classes, list) and len(classes) == output_count
+    require(is_listed, "it lacks the classes of each output")
+    require(cost_matrix is None and order is None, "it has costs or an order for several outputs")
+    for own in classes:
+        check_classes(own, None, None)
+
+
 def check_classes(classes: Any, cost_matrix: Any, order: Any) -> None:
     check_array(classes, "classes", (), None)
     require(0 < len(set(classes.tolist())) == len(classes), "its classes are not distinct")
@@ -87,11 +100,11 @@ def check_calibration(calibration: Calibration) -> None:
     require(len(levels) and is_sound, "its intervals hold a number that is negative or not finite")
 
 
-def check_tree(tree: Tree, schema: Schema, output_count: int) -> None:
+def check_tree(tree: Tree, schema: Schema, value_shape: tuple[int, ...]) -> None:
     count = len(tree.parent)
     for name, (dtype, is_wide) in NODE_ARRAYS.items():
         if name not in OPTIONAL_ARRAYS or getattr(tree, name) is not None:
-            width = [None if name == "level_set" else output_count] * is_wide
+            width = ((None,) if name == "level_set" else value_shape) * is_wide
             check_array(getattr(tree, name), name, (dtype,), count, *width)
     _check_links(tree)
     _check_splits(tree, schema)
@@ -102,6 +115,10 @@ def check_tree(tree: Tree, schema: Schema, output_count: int) -> None:
         "a node holds a number that is not finite",
     )
     require(tree.is_used.all() and weight[0] > 0 and weight.min() >= 0, "a node has no rows")
+    if tree.class_counts:  # a slot that only pads an output must never be its likeliest
+        is_padding = np.arange(tree.max_n_classes) >= tree.n_classes[:, None]
+        is_sound = tree.value.min() >= 0 and not tree.value[:, is_padding].any()
+        require(is_sound, "a node predicts a class that does not exist")
 
 
 def _check_links(tree: Tree) -> None:

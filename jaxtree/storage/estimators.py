@@ -23,6 +23,7 @@ from jaxtree.estimators.forests import (
 from jaxtree.estimators.intervals import Calibration
 from jaxtree.estimators.neighbours import WEIGHTS, KNeighborsClassifier
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from jaxtree.inputs.outputs import most_classes
 from jaxtree.inputs.parameters import COSTS, N_JOBS, check_parameters
 from jaxtree.inputs.schema import Feature, Schema
 from jaxtree.search.neighbours import KNeighborsClassifierCV
@@ -65,6 +66,7 @@ def take_apart(model: Any) -> Parts:
     if isinstance(model, KNeighborsClassifier):
         rows, labels = model.training_rows_, model.training_labels_
         return parts | {"training_rows": rows, "training_labels": labels}
+    parts["output_names"] = model.output_names_ and list(model.output_names_)
     return parts | (_forest_parts(model) if isinstance(model, Forest) else _tree_parts(model))
 
 
@@ -84,26 +86,39 @@ def put_together(parts: Parts) -> Any:
     if type(model) in BEST_ESTIMATORS:
         return _with_search(model, parts)
     model.schema_ = schema = _schema(parts)
-    output_count = 1
+    if (names := parts.get("output_names")) is not None:  # version 1 has none
+        checks.check_output_names(names)
+        has_costs = getattr(model, "costs", None) is not None
+        is_possible = not (has_costs or isinstance(model, KNeighborsClassifier))
+        checks.require(is_possible, "it has costs or neighbours beside several outputs")
+        model.output_names_ = tuple(names)
     if is_classifier(model):
-        model.classes_, model.cost_matrix_ = parts["classes"], parts["cost_matrix"]
-        model.class_order_ = parts.get("class_order")  # version 1 has none
-        checks.check_classes(model.classes_, model.cost_matrix_, model.class_order_)
-        output_count = len(model.classes_)
+        # Version 1 has no order.
+        labelling = parts["classes"], parts["cost_matrix"], parts.get("class_order")
+        model.classes_, model.cost_matrix_, model.class_order_ = labelling
+        if names is None:
+            checks.check_classes(*labelling)
+        else:
+            checks.check_classes_by_output(*labelling, len(names))
     if isinstance(model, KNeighborsClassifier):
         rows, labels = parts["training_rows"], parts["training_labels"]
-        checks.check_training_rows(rows, labels, schema, output_count)
+        checks.check_training_rows(rows, labels, schema, len(model.classes_))
         model.training_rows_, model.training_labels_ = rows, labels
         return model
     if isinstance(model, Forest):
-        return _with_forest(model, parts, output_count)
-    return _fitted(parts, schema, output_count).give_to(model)
+        return _with_forest(model, parts)
+    return _fitted(parts, model).give_to(model)
 
 
-def _fitted(parts: Parts, schema: Schema, output_count: int) -> Fitted:
-    tree = Tree(**parts["tree"])
-    checks.check_tree(tree, schema, output_count)
+def _fitted(parts: Parts, model: Any) -> Fitted:
+    """For a model that already has its schema, outputs and classes."""
+    schema, names, classes = model.schema_, model.output_names_, getattr(model, "classes_", None)
+    counts = tuple(map(len, classes)) if isinstance(classes, list) else ()
+    tree = Tree(**parts["tree"], class_counts=counts)
+    width = 1 if classes is None else most_classes(classes)
+    checks.check_tree(tree, schema, (width,) if names is None else (len(names), width))
     read = {"schema": schema, "tree": tree, "ccp_alpha": float(parts["ccp_alpha"])}
+    read["output_names"] = names
     return Fitted._make(map((parts | read).get, Fitted._fields))
 
 
@@ -118,8 +133,8 @@ def _forest_parts(forest: Forest) -> Parts:
     } | _calibration_parts(forest)
 
 
-def _with_forest(forest: Forest, parts: Parts, output_count: int) -> Forest:
-    trees = [_fitted(parts | own, forest.schema_, output_count) for own in parts["trees"]]
+def _with_forest(forest: Forest, parts: Parts) -> Forest:
+    trees = [_fitted(parts | own, forest) for own in parts["trees"]]
     widths = {own.tree.level_set.shape[1] for own in trees}
     checks.require(len(widths) == 1, "its forest has no trees, or sets of several widths")
     forest._keep(trees, [int(own["seed"]) for own in parts["trees"]], forest.schema_)

@@ -33,6 +33,19 @@ FORESTS = [  # from version 2
         3, max_features=None, random_state=0, costs=jt.Costs.per_row("serial", 1, pos_label="yes")
     ),
 ]
+OF_OTHER_TARGETS = {  # from version 2
+    "quantile": jt.DecisionTreeRegressor(criterion="quantile", quantile=0.9),
+    "several_numbers": jt.DecisionTreeRegressorCV(
+        [0.0, 9.0], KFold(2, shuffle=True, random_state=0)
+    ),
+    "several_classes": jt.RandomForestClassifier(
+        25,
+        max_features=None,
+        oob_score=True,
+        class_weight=[{"no": 1, "yes": 2}, {0: 1, 1: 1, 2: 3}],
+        random_state=0,
+    ),
+}
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
 
 
@@ -76,6 +89,25 @@ def test_an_old_forest_predicts_the_rule_that_it_was_fitted_on(folder, forest):
     np.testing.assert_array_equal(loaded.predict(X), y)
 
 
+def other_examples(name):
+    """Rows, their targets, and what the model of this name should predict for them."""
+    X = pd.DataFrame({"size": np.arange(75) % 3})
+    if name == "quantile":  # each size has 25 targets, of which the 23rd is the answer
+        return X, 100 * X["size"] + X.index // 3, 100 * X["size"] + 22
+    is_large = np.where(X["size"] == 2, "yes", "no") if "classes" in name else X["size"] // 2 / 4
+    y = pd.DataFrame({"is large": is_large, "size": X["size"]})
+    return X, y, y
+
+
+@pytest.mark.parametrize("name", OF_OTHER_TARGETS)
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
+def test_an_old_file_predicts_its_quantile_or_outputs(folder, name):
+    loaded, (X, y, expected) = load(folder / f"{name}.jaxtree"), other_examples(name)
+    assert repr(loaded) == repr(OF_OTHER_TARGETS[name])
+    assert loaded.output_names_ == (None if y.ndim == 1 else tuple(y))
+    np.testing.assert_array_equal(loaded.predict(X), expected)
+
+
 def level_examples():
     """Shops of which half are common and half have one row, and an ordered category."""
     shops = [f"common {row % 30}" for row in range(120)] + [f"rare {row}" for row in range(150)]
@@ -104,9 +136,8 @@ def outline(stored):
     return [outline(item) for item in stored[:1]] if isinstance(stored, list) else None
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS + FORESTS, ids=lambda e: type(e).__name__)
-def test_what_files_hold_changes_only_with_the_format_version(estimator, tmp_path):
-    kept = path_of(FOLDERS[-1], estimator)
+@pytest.mark.parametrize("kept", sorted(FOLDERS[-1].glob("*")), ids=lambda path: path.stem)
+def test_what_files_hold_changes_only_with_the_format_version(kept, tmp_path):
     save(load(kept), tmp_path / "again")
     assert outline(read_container(tmp_path / "again")[0]) == outline(read_container(kept)[0])
 
@@ -115,4 +146,6 @@ if __name__ == "__main__":
     FOLDERS[-1].mkdir()
     for estimator in ESTIMATORS + FORESTS:
         save(fit(estimator), path_of(FOLDERS[-1], estimator))
+    for name, estimator in OF_OTHER_TARGETS.items():
+        save(estimator.fit(*other_examples(name)[:2]), FOLDERS[-1] / f"{name}.jaxtree")
     save(jt.DecisionTreeRegressor().fit(*level_examples()), FOLDERS[-1] / "levels.jaxtree")
