@@ -10,7 +10,9 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from jaxtree.core.labelling import best_class
+from jaxtree.decisions.one_output import refuse_several_outputs
 from jaxtree.estimators.fitted import FittedColumns
+from jaxtree.export.models import output_names
 from jaxtree.inputs.cost_columns import costs_in
 from jaxtree.inputs.costs import Costs, read_costs
 from jaxtree.inputs.labels import (
@@ -20,6 +22,7 @@ from jaxtree.inputs.labels import (
     show_labels,
     with_actions,
 )
+from jaxtree.inputs.outputs import require_one_output
 from jaxtree.metrics import rates
 from jaxtree.metrics.bootstrap import Values, observed_totals, resample_totals
 from jaxtree.metrics.location import Location
@@ -68,6 +71,9 @@ def compare(
             f"models must map names to fitted classifiers or to predictions, as in "
             f"{{'tree': model}}, but is a {type(models).__name__}."
         )
+    refuse_several_outputs(y, "compare")
+    for name, entry in models.items():
+        require_one_output(len(output_names(entry)), f"compare's models[{name!r}]")
     if costs is not None:
         if read_costs(costs).shape:
             raise ValueError(

@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from jaxtree import plots
 from jaxtree.decisions.forest_pricing import ForestClassifier, ScenarioForests, price_forest
+from jaxtree.decisions.one_output import refuse_several_outputs
 from jaxtree.decisions.search_pricing import ScenarioTrees, price_search
 from jaxtree.estimators.deciding import decide
 from jaxtree.estimators.forest_growth import ForestJob, set_up_forest
@@ -149,6 +150,7 @@ def sweep_costs(
         [0.5, 0.1]
     """
     search = _checked(search, read_costs(costs))
+    refuse_several_outputs(y, "sweep_costs")
     models: ScenarioTrees | ScenarioForests
     with jax.enable_x64(True), cores_of(search):
         job: Search | ForestJob

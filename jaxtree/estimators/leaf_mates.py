@@ -9,6 +9,7 @@ from jaxtree.core.tree import Tree, splits_by_depth
 from jaxtree.estimators.deciding import answers
 from jaxtree.export.models import is_forest
 from jaxtree.inputs.memory import require_memory
+from jaxtree.inputs.outputs import several_outputs
 from jaxtree.inputs.targets import read_numeric_target
 from jaxtree.inputs.weights import read_weights
 from jaxtree.metrics.precision import in_64_bits
@@ -35,7 +36,7 @@ def leaf_quantiles(
     Args:
         model: A fitted tree or search.
         X_train: The training rows.
-        y_train: Their targets.
+        y_train: Their targets, or the column of one output where there are several.
         X: The rows to answer for.
         q: The quantiles, from 0 to 1.
         sample_weight: Each training row's weight.
@@ -43,6 +44,11 @@ def leaf_quantiles(
     levels = np.atleast_1d(np.asarray(q, np.float64))
     if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(f"q must be a list of numbers from 0 to 1, but is {q!r}.")
+    if (outputs := several_outputs(y_train, "y_train")) is not None:
+        raise ValueError(
+            f"leaf_quantiles takes one output at a time, but y_train has {len(outputs.names)}. "
+            "Pass one of its columns, with the same model."
+        )
     rows, leaves, weights, row_count = _members(model, X_train, sample_weight)
     y = np.asarray(read_numeric_target(y_train, row_count, "squared_error"), np.float64)[rows]
     tree = model.tree_
@@ -64,6 +70,8 @@ def neighbor_weights(
     model: Any, X_train: Any, X: Any, sample_weight: Any = None
 ) -> sparse.csr_array:
     """Sparse [rows of X, training rows], such that `weights @ y_train` is each row's leaf mean.
+
+    That holds for each of several outputs. It is no prediction where leaves hold a quantile.
 
     Args:
         model: A fitted tree or search.

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import jaxtree as jt
+from tests import several_outputs
 from tests.tables import numeric_table
 
 
@@ -29,3 +30,12 @@ def test_a_leaf_without_given_rows_uses_its_nearest_ancestor_that_has_some(row_c
         deepest = np.flatnonzero(path & paths[:row_count].any(axis=0))[-1]
         mates = y[:row_count][paths[:row_count, deepest]]
         np.testing.assert_allclose(quantiles, np.quantile(mates, [0, 0.3, 1]))
+
+
+def test_a_model_of_several_outputs_answers_for_each():
+    model, X, y = several_outputs.fitted("numbers"), several_outputs.X, several_outputs.NUMBERS
+    np.testing.assert_allclose(jt.neighbor_weights(model, X, X) @ y.to_numpy(), model.predict(X))
+    medians = y["price"].groupby(model.apply(X)).transform("median")
+    np.testing.assert_allclose(jt.leaf_quantiles(model, X, y["price"], X, 0.5)[:, 0], medians)
+    with pytest.raises(ValueError, match="leaf_quantiles takes one output at a time"):
+        jt.leaf_quantiles(model, X, y, X, 0.5)
