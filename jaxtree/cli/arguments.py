@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+from jaxtree.cli.loss import COLUMNS
 from jaxtree.cli.table_file import ReadOptions
 
 
@@ -62,6 +63,10 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     add("--lookahead", type=depth, default=1, metavar="N", help="cuts tried; needs --max-depth")
     add("--forest", action="store_true", help="also fit a random forest, which --save then saves")
 
+    add = command.add_argument_group("the loss of a regression").add_argument
+    add("--criterion", choices=list(COLUMNS), help="by default, squared_error")
+    add("--quantile", type=_share, metavar="Q", help="the quantile to predict, such as 0.9")
+
     add = command.add_argument_group("choosing the tree by cost").add_argument
     add("--positive", metavar="LABEL", help="the class to be caught")
     cost: dict[str, Any] = {"type": _cost, "metavar": "COST_OR_COLUMN"}
@@ -106,6 +111,13 @@ def _cost(text: str) -> float | str:
     if math.isfinite(cost):
         return cost
     raise argparse.ArgumentTypeError(f"{text!r} is not a plain, finite number such as 400 or 0.5")
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (share := float(text)) < 1:
+            return share
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number between 0 and 1, such as 0.9")
 
 
 def _whole_number(text: str, least: int = 0) -> int:

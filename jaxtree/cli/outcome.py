@@ -1,5 +1,6 @@
 """A task's search, and any forest beside it, and how they do on the held-out rows."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from jaxtree import metrics
+from jaxtree.cli.loss import Loss
 from jaxtree.cli.task import Task
 from jaxtree.decisions.comparison import compare
 from jaxtree.estimators.forests import Forest, RandomForestClassifier, RandomForestRegressor
@@ -40,6 +42,8 @@ def solve(task: Task, recipe: Recipe) -> Outcome:
         settings["categorical_features"] = list(task.categorical)
     if target.costs is not None:
         settings["costs"] = target.costs
+    if target.classes is None:
+        settings |= task.loss._asdict()
     kind: Any = DecisionTreeRegressorCV if target.classes is None else DecisionTreeClassifierCV
     search = kind(max_depth=recipe.max_depth, lookahead=recipe.lookahead, **settings)
     known = target.values[holdout.train]
@@ -57,17 +61,21 @@ def solve(task: Task, recipe: Recipe) -> Outcome:
     features, actual = task.features.take(holdout.test), target.values[holdout.test]
     predicted = {name: model.predict(features) for name, model in models.items()}
     if target.classes is None:
-        comparison = _compare_numbers(actual, predicted, known.mean())
+        comparison = _compare_numbers(actual, predicted, known, task.loss)
     else:
         comparison = compare(predicted, features, actual, target.costs, target.positive)
     return Outcome(task, search, models.get("forest"), features, actual, predicted, comparison)
 
 
 def _compare_numbers(
-    actual: np.ndarray, predicted: dict[str, np.ndarray], mean: float
+    actual: np.ndarray, predicted: dict[str, np.ndarray], known: np.ndarray, loss: Loss
 ) -> pd.DataFrame:
-    entries = predicted | {"always the mean": np.full(len(actual), mean)}
-    scores = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error}
+    rule, constant = loss.best_constant(known)
+    entries = predicted | {f"always the {rule}": np.full(len(actual), constant)}
+    scores: dict[str, Any] = {}
+    if loss.criterion == "quantile":
+        scores["pinball"] = partial(metrics.mean_pinball_loss, alpha=loss.quantile)
+    scores |= {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error}
     if len(actual) > 1:
         scores["r2"] = metrics.r2_score
     table = {

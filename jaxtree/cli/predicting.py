@@ -6,6 +6,7 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,8 +19,11 @@ from jaxtree.cli.messages import count, say
 from jaxtree.cli.model_columns import read_for_model
 from jaxtree.cli.table_file import PARQUET_SUFFIXES, open_table
 from jaxtree.cli.totals import without_totals
-from jaxtree.export.models import is_forest
+from jaxtree.core.labelling import best_class
+from jaxtree.export.columns import prediction_names
+from jaxtree.export.models import is_forest, output_names
 from jaxtree.export.row_costs import named_columns
+from jaxtree.inputs.outputs import require_one_output
 from jaxtree.inputs.schema import Feature
 from jaxtree.storage import load
 from jaxtree.storage.atomic import write_atomically
@@ -44,7 +48,7 @@ def run_predict(arguments: Namespace) -> None:
     watched = [feature for feature in model.schema_.features if feature.levels]
     row_count, unknown = 0, Counter[str]()
     with open_table(arguments.table, options, model.schema_.names) as file:
-        file, added = without_totals(file), _added_names(model) + ["rule"] * arguments.explain
+        file, added = without_totals(file), prediction_names(model) + ["rule"] * arguments.explain
         if taken := [name for name in added if name in file.columns]:
             raise ValueError(f"The table already has a column {taken[0]!r}. Rename or remove it.")
         header = _as_text(pa.array([*file.columns, *added])).to_pylist()
@@ -82,23 +86,32 @@ def _check_flags(model: Any, arguments: Namespace) -> None:
         raise ValueError(f"--explain needs a tree, but the model is a {type(model).__name__}.")
     if arguments.max_flagged is not None and not hasattr(model, "classes_"):
         raise ValueError("--max-flagged is for classes, but the model predicts numbers.")
+    if arguments.max_flagged is not None:
+        require_one_output(len(output_names(model)), "--max-flagged")
     if arguments.positive is not None and arguments.max_flagged is None:
         raise ValueError("--positive only says which class --max-flagged is for. Pass both.")
-
-
-def _added_names(model: Any) -> list[str]:
-    return ["prediction", *(f"probability_{label}" for label in getattr(model, "classes_", ()))]
 
 
 def _predictions(
     model: Any, features: pd.DataFrame, first_row: int, cap: Cap | None
 ) -> list[pa.Array]:
+    """In the order of `prediction_names`."""
     if not hasattr(model, "classes_"):
-        return [pa.array(model.predict(features))]
-    scored = score(model, features, first_row)
-    is_number = model.classes_.dtype.kind in "iuf"
-    labels = pa.array(model.classes_) if is_number else _as_text(pa.array(map(str, model.classes_)))
-    return [labels.take(choose(model, scored, cap)), *map(pa.array, scored.probabilities.T)]
+        return list(map(pa.array, np.atleast_2d(model.predict(features).T)))
+    if output_names(model):
+        classes, shares = model.classes_, model.predict_proba(features)
+        chosen = [best_class(own, None) for own in shares]
+    else:
+        scored = score(model, features, first_row)
+        classes, shares = [model.classes_], [scored.probabilities]
+        chosen = [choose(model, scored, cap)]
+    labels = [_labels(own).take(places) for own, places in zip(classes, chosen, strict=True)]
+    return labels + [pa.array(column) for own in shares for column in own.T]
+
+
+def _labels(classes: np.ndarray) -> pa.Array:
+    is_number = classes.dtype.kind in "iuf"
+    return pa.array(classes) if is_number else _as_text(pa.array(map(str, classes)))
 
 
 def _rules(model: Any, features: pd.DataFrame) -> pa.Array:

@@ -16,11 +16,19 @@ from jaxtree.plots.rules import rules_text
 
 MOST_CLASSES_SHOWN = 12
 RATES = {"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"}
+ERRORS = {"pinball": "pinball loss", "rmse": "RMSE", "mae": "MAE"}
+MEASURES = {
+    "error_cost": "a cost",
+    "accuracy": "an accuracy",
+    "rmse": "an RMSE",
+    "mae": "an MAE",
+    "pinball": "a pinball loss",
+}
 
 
 def setting(task: Task) -> list[str]:
     holdout, lines = task.holdout, list(task.notes)
-    if task.target.costs is not None:
+    if task.target.costs is not None or task.loss.criterion != "squared_error":
         lines.append(stakes(task))
     lines.append(f"Held out {count(len(holdout.test), 'row')} {holdout.description}.")
     classes, codes = task.target.classes, task.target.codes
@@ -35,7 +43,7 @@ def stakes(task: Task) -> str:
     """What an error costs, or else what stands in for that."""
     target = task.target
     if target.classes is None:
-        return "An error costs its square, so one large error counts for more than many small ones."
+        return task.loss.stakes
     if target.costs is None:
         return "No costs were given, so all errors count alike."
     columns = target.costs.columns
@@ -56,7 +64,9 @@ def errors_in_words(target: Target) -> str:
 
 def choice(outcome: Outcome) -> str:
     search, target = outcome.search, outcome.task.target
-    score = "squared error" if target.classes is None else "cost" if target.costs else "Brier score"
+    score = "cost" if target.costs else "Brier score"
+    if target.classes is None:
+        score = outcome.task.loss.name
     table = outcome.task.features
     unusable = [
         own.name
@@ -102,7 +112,7 @@ def comparison(outcome: Outcome) -> pd.DataFrame:
     """Every cell as text."""
     table = outcome.comparison
     if "rmse" in table:
-        shown = table[["rmse", "mae"]].map(amount).rename(columns=str.upper)
+        shown = table.filter(list(ERRORS)).map(amount).rename(columns=ERRORS)
         return shown.assign(R2=table["r2"].map("{:z.3f}".format)) if "r2" in table else shown
     if len(table) > MOST_CLASSES_SHOWN + len(outcome.predicted):
         table = table[table.index.isin(list(outcome.predicted)) | table["majority"]]
@@ -118,11 +128,13 @@ def comparison(outcome: Outcome) -> pd.DataFrame:
 def verdict(outcome: Outcome) -> str:
     """The tree beside the best constant rule, and any forest beside it, on the main measure."""
     table = outcome.comparison
-    column = next(name for name in ("error_cost", "rmse", "accuracy") if name in table)
+    column = next(
+        name for name in ("error_cost", outcome.task.loss.column, "accuracy") if name in table
+    )
     losses = -table[column] if column == "accuracy" else table[column]
     rival = losses.drop(list(outcome.predicted)).idxmin()
     show = "{:.1%}".format if column == "accuracy" else amount
-    measure = {"error_cost": "a cost", "rmse": "an RMSE", "accuracy": "an accuracy"}[column]
+    measure = MEASURES[column]
 
     def contest(name: str, other: str, title: str) -> str:
         result = "beats" if losses[name] < losses[other] else "does not beat"

@@ -13,6 +13,7 @@ from jaxtree.cli.arguments import read_options
 from jaxtree.cli.cells import reject_gaps, reject_infinities
 from jaxtree.cli.column_kinds import FileColumn, Reading, guess_columns, kind_of
 from jaxtree.cli.header import SKIP_ADVICE, match_name
+from jaxtree.cli.loss import Loss, read_loss
 from jaxtree.cli.messages import count, show_names
 from jaxtree.cli.table_file import TableFile, open_table
 from jaxtree.cli.target import Target, cost_columns, read_target
@@ -31,9 +32,12 @@ class Task(NamedTuple):
     holdout: holdout.Holdout
     notes: list[str]  # how the table and the flags were understood
     categorical: tuple[str, ...] = ()
+    loss: Loss = Loss()  # of a regression
 
 
 def read_task(arguments: Namespace) -> Task:
+    if (loss := read_loss(arguments)) is not None:
+        arguments = Namespace(**vars(arguments) | {"task": "regression"})
     with open_table(arguments.table, read_options(arguments), [arguments.target]) as file:
         names = list(file.columns)
         arguments = _as_the_file_spells(arguments, names)
@@ -57,9 +61,8 @@ def read_task(arguments: Namespace) -> Task:
     target, said = read_target(table[arguments.target], arguments)
     held = _hold_out(table, rows, target, arguments)
     categorical = tuple(name for name in features if name in flags)
-    return Task(
-        arguments.table.name, table.select(features), target, held, notes + said, categorical
-    )
+    title, table = arguments.table.name, table.select(features)
+    return Task(title, table, target, held, notes + said, categorical, loss or Loss())
 
 
 def _as_the_file_spells(arguments: Namespace, names: list[str]) -> Namespace:

@@ -4,11 +4,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import mean_pinball_loss
 
 from jaxtree import DecisionTreeClassifierCV
 from jaxtree.cli.arguments import build_parser
+from jaxtree.cli.holdout import at_random
 from jaxtree.cli.task import read_task
 from jaxtree.storage import load
+from tests import several_outputs
 
 FIT = "fit table.csv --target left"
 COSTS = "--cost-fn 400 --cost-fp 50"
@@ -191,3 +194,33 @@ def test_lookahead_finds_what_a_greedy_tree_misses(run):
     command = "fit table.csv --target y --max-depth 2"
     assert "accuracy of 100.0%" not in run(command)
     assert "accuracy of 100.0%" in run(f"{command} --lookahead 8")
+
+
+@pytest.mark.thorough_after(1)
+@pytest.mark.parametrize(
+    ("flags", "loss", "verdict"),
+    [
+        ("--quantile 0.9", "pinball loss", "'always the 0.9 quantile', with a pinball loss of"),
+        (
+            "--criterion absolute_error --forest",
+            "absolute error",
+            "'always the median', with an MAE of",
+        ),
+    ],
+)
+def test_a_regression_is_fitted_and_judged_by_the_chosen_loss(run, flags, loss, verdict):
+    table = several_outputs.X.assign(price=several_outputs.NUMBERS["price"])
+    table.to_csv("table.csv", index=False)
+    printed = run(f"fit table.csv --target price {flags} --max-depth 3 --save model")
+    assert f"The least {loss} over 10 folds" in printed
+    held = table.iloc[at_random(len(table), None).test]
+    if (model := load("model")).criterion == "quantile":
+        paid = mean_pinball_loss(held.price, model.predict(held[["a", "b", "c"]]), alpha=0.9)
+        verdict += f" {paid:.4g}"
+    assert verdict in printed
+
+
+def test_a_loss_that_contradicts_other_flags_is_refused(fail, table):
+    assert "are for regression" in fail(f"{FIT} --criterion absolute_error --positive yes")
+    assert "not absolute_error" in fail(f"{FIT} --criterion absolute_error --quantile 0.9")
+    assert "between 0 and 1" in fail(f"{FIT} --quantile 90", status=2)

@@ -8,6 +8,7 @@ import pytest
 import jaxtree as jt
 from jaxtree.cli import predicting
 from jaxtree.storage import save
+from tests import several_outputs
 
 PREDICT = "predict model table.csv --output out.csv"
 
@@ -180,3 +181,19 @@ def test_a_forest_predicts_but_has_no_rules(run, fail, table):
     assert "is a forest" in fail(f"{PREDICT} --explain")
     run(PREDICT)
     assert written().prediction.tolist() == table.left.tolist()
+
+
+@pytest.mark.parametrize("name", ["numbers", "classes"])
+def test_several_outputs_get_the_columns_that_explain_gives(run, name):
+    save(model := several_outputs.fitted(name), "model")
+    several_outputs.X.to_csv("table.csv", index=False)
+    run(PREDICT, "--explain")
+    expected = model.explain(several_outputs.X).drop(columns="leaf").astype({"rule": str})
+    assert set(written()) == {*several_outputs.X, *expected}
+    expected["rule"] = expected["rule"].str.replace("^-", "'-", regex=True)  # or it is a formula
+    pd.testing.assert_frame_equal(written()[expected.columns], expected)
+
+
+def test_several_outputs_cannot_be_capped(fail):
+    save(several_outputs.fitted("classes"), "model")
+    assert "--max-flagged is not supported with several" in fail(PREDICT, "--max-flagged", "1")
