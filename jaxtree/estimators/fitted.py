@@ -163,7 +163,8 @@ class FittedTree(FittedColumns):
             and `share`, of the training rows; and `prediction`. A classifier adds
             `probability_<class>`, and with costs the `mean_cost` of the leaf's training rows.
             Where the costs name a column, `decision` replaces that, and `prediction` is for the
-            average costs.
+            average costs. With several outputs the columns are `prediction_<output>` and
+            `probability_<output>_<class>`.
         """
         return explanations.rules(self)
 
@@ -177,7 +178,7 @@ class FittedTree(FittedColumns):
 
         Returns:
             The columns `leaf`, `rule` and `prediction`, and a classifier's `probability_<class>`.
-            `rule` is categorical.
+            `rule` is categorical. Several outputs have a column each, as in `rules`.
         """
         is_by_leaf = not decision and not differs_by_row(getattr(self, "costs", None))
         predictions = None if is_by_leaf else self.predict(X, **decision)  # type: ignore[attr-defined]

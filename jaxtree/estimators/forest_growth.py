@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, cast
 import jax
 import numpy as np
 
+from jaxtree.core.growth.problem import UNLIMITED
 from jaxtree.core.tree import Tree
 from jaxtree.engine.coding import Coded
 from jaxtree.engine.dataset import Dataset
@@ -21,6 +22,8 @@ from jaxtree.inputs.memory import require_memory
 from jaxtree.inputs.outputs import Classes, by_output, most_classes
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.threads import map_in_threads
+
+ROWS_BEYOND_A_QUANTILE = 3  # in a leaf, on the rarer side, as the quantile grows extreme
 
 
 class ForestJob(NamedTuple):
@@ -81,6 +84,9 @@ class ForestJob(NamedTuple):
 def set_up_forest(model: Any, X: Any, y: Any, sample_weight: Any) -> ForestJob:
     """As in scikit-learn, weights set each row's chance of being drawn, if there is a bootstrap."""
     dataset, recipe = read_training(model, X, y, sample_weight)
+    if (quantile := recipe.rules.quantile) is not None and model.min_samples_leaf == 1:
+        rules = recipe.rules._replace(min_samples_leaf=_rows_for_quantile(float(quantile)))
+        recipe = recipe._replace(rules=rules)
     by_class, placement, weighted = recipe.method.class_weight, dataset.placement, dataset
     if by_class is not None and not (
         model.bootstrap and model.class_weight == "balanced_subsample"
@@ -97,6 +103,12 @@ def set_up_forest(model: Any, X: Any, y: Any, sample_weight: Any) -> ForestJob:
                 raise ValueError("No training row has a weight above zero.")
         bootstrap = Bootstrap.of(placement.row_count, weights, model.max_samples)
     return ForestJob(dataset, recipe, coded_for(weighted, recipe), bootstrap)
+
+
+def _rows_for_quantile(quantile: float) -> int:
+    """A leaf of one row is every quantile, so such trees would average to the mean."""
+    odds = max(quantile, 1 - quantile) / min(quantile, 1 - quantile)
+    return min(1 + round(ROWS_BEYOND_A_QUANTILE * (odds - 1)), UNLIMITED // 2)
 
 
 def _with_class_weights(dataset: Dataset, by_class: np.ndarray | str) -> np.ndarray:

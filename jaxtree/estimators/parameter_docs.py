@@ -65,6 +65,8 @@ shrinkage: Pulls each node's prediction towards its parent's, in units of weight
 """
 FOREST = """
 n_estimators: How many trees to grow.
+min_samples_leaf: The fewest rows in a leaf, as a count or a share. Under
+    `criterion="quantile"`, 1 stands for enough rows to show that quantile: 25 for 0.9.
 bootstrap: Whether each tree is grown on a sample of the rows, drawn with repeats and by
     weight. Without it there are no out-of-bag rows.
 max_samples: The size of that sample, as a count or a share of the weight.

@@ -60,7 +60,9 @@ def side_by_side(columns: Sequence[AnyArray]) -> AnyArray:
     if isinstance(first := columns[0], Array) and all(isinstance(own, Array) for own in columns):
         return first.__array_namespace__().stack(columns, axis=1)
     kinds = {"f" if own.dtype.kind in "biu" else own.dtype.kind for own in columns}
-    return np.stack(columns, axis=1, dtype=object if len(kinds) > 1 else None)
+    if len(kinds) > 1:  # NumPy would turn nanosecond times into integers
+        columns = [pd.Index(np.asarray(own)).to_numpy(object) for own in columns]
+    return np.stack(columns, axis=1)
 
 
 def by_output(classes: Classes) -> list[np.ndarray]:

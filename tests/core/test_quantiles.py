@@ -158,11 +158,10 @@ def test_random_cuts_are_those_that_squared_error_draws():
 @pytest.mark.thorough
 def test_a_forest_is_the_same_in_one_batch_and_covers_its_quantile(act_as_accelerator):
     X, y = numeric_table(0, 1000, 0)
-    forest = jt.RandomForestRegressor(
-        8, criterion="quantile", quantile=0.9, min_samples_leaf=30, random_state=0
-    )
+    forest = jt.RandomForestRegressor(8, criterion="quantile", quantile=0.9, random_state=0)
     expected = forest.fit(X, y).predict(X)
-    assert 0.85 < (y <= expected).mean() < 0.95
+    new, truth = numeric_table(1, 1000, 0)
+    assert 0.85 < (truth <= forest.predict(new)).mean() < 0.95
     act_as_accelerator()
     np.testing.assert_array_equal(forest.fit(X, y).predict(X), expected)
 

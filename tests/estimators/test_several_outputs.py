@@ -103,6 +103,8 @@ def test_a_frames_columns_keep_their_names_and_labels(tmp_path):
     assert model.score(X, y[["ok", "size", "n"]]) == 1
     pd.concat([X, y], axis=1).to_parquet(path := tmp_path / "table.parquet")
     reference.assert_same_tree(clone(model).fit(path, list(y)).tree_, model.tree_)
+    days = pd.to_datetime(y.n, unit="D").astype("datetime64[ns]")
+    assert model.fit(X, y.assign(n=days)).predict(X)[:, 1].tolist() == days.tolist()
     assert model.fit(X, y["size"]).output_names_ is None and model.tree_.value.ndim == 2
 
 
