@@ -19,7 +19,7 @@ from jaxtree.estimators.forest_growth import ForestJob, set_up_forest
 from jaxtree.estimators.trees import SingleTree
 from jaxtree.inputs.costs import Costs, read_costs
 from jaxtree.inputs.labels import has_usual_positive, positive_index
-from jaxtree.inputs.parameters import cores_of
+from jaxtree.inputs.parameters import hardware_of
 from jaxtree.search.setup import Search, set_up_search
 from jaxtree.search.trees import DecisionTreeClassifierCV
 
@@ -152,7 +152,7 @@ def sweep_costs(
     search = _checked(search, read_costs(costs))
     refuse_several_outputs(y, "sweep_costs")
     models: ScenarioTrees | ScenarioForests
-    with jax.enable_x64(True), cores_of(search):
+    with jax.enable_x64(True), hardware_of(search):
         job: Search | ForestJob
         if isinstance(search, DecisionTreeClassifierCV):
             job = set_up_search(search, X, y, sample_weight, groups, time)

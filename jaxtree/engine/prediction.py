@@ -27,7 +27,7 @@ from jaxtree.kernels.blocks import (
     put_window,
     take,
 )
-from jaxtree.kernels.devices import default_device, host_device
+from jaxtree.kernels.devices import default_device, host_device, without_context_mesh
 from jaxtree.kernels.ordering import bits_at_or_below, is_nan_bits, ordered_bits
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import core_count
@@ -159,7 +159,7 @@ def look_up(by_node: np.ndarray, leaves: AnyArray) -> AnyArray:
             return jax.device_put(by_node.take(np.asarray(block), axis=0), block.device)
         return _take(padded(by_node, node_bucket(len(by_node))), block)
 
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), without_context_mesh():
         blocks = [look_up_block(shard.data) for shard in leaves.addressable_shards]
         shape = leaves.shape + by_node.shape[1:]
         return jax.make_array_from_single_device_arrays(shape, leaves.sharding, blocks)

@@ -13,7 +13,7 @@ from jaxtree.core.passes import pruning, shrinkage, tallies
 from jaxtree.core.passes.recurrences import Links
 from jaxtree.core.tree import NO_NODE, Tree
 from jaxtree.kernels.blocks import bucket, padded
-from jaxtree.kernels.devices import host_device
+from jaxtree.kernels.devices import host_device, without_context_mesh
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.tuning import Tuning, tuning_for
 
@@ -62,7 +62,7 @@ def _links(tree: Tree) -> Links:
 
 
 def _on_host(function: Callable[..., Array], *arguments: object, **constants: object) -> np.ndarray:
-    with jax.enable_x64(True), jax.default_device(device := host_device()):
+    with jax.enable_x64(True), jax.default_device(device := host_device()), without_context_mesh():
         return np.asarray(function(*arguments, **constants, tuning=tuning_for(device)))
 
 

@@ -20,7 +20,7 @@ from jaxtree.engine.subtrees import with_shrinkage
 from jaxtree.estimators.deciding import DecidingClassifier, answers, decide, differs_by_row
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.outputs import Classes, in_fitted_order, labels_at
-from jaxtree.inputs.parameters import cores_of
+from jaxtree.inputs.parameters import hardware_of
 from jaxtree.inputs.schema import Schema
 from jaxtree.metrics.precision import in_64_bits
 
@@ -137,7 +137,7 @@ class FittedTree(FittedColumns):
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        with cores_of(self):
+        with hardware_of(self):
             return find_leaves(self._tree(), match_table(X, self.schema_, type(self).__name__))
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
@@ -182,7 +182,7 @@ class FittedTree(FittedColumns):
         """
         is_by_leaf = not decision and not differs_by_row(getattr(self, "costs", None))
         predictions = None if is_by_leaf else self.predict(X, **decision)  # type: ignore[attr-defined]
-        with cores_of(self):
+        with hardware_of(self):
             return explanations.explain(self, X, predictions)
 
     def to_frame(self) -> pd.DataFrame:

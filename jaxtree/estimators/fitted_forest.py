@@ -18,7 +18,7 @@ from jaxtree.estimators.intervals import Calibration, bounds, spreads_of
 from jaxtree.estimators.trees import SingleTree
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.outputs import require_one_output
-from jaxtree.inputs.parameters import cores_of
+from jaxtree.inputs.parameters import hardware_of
 from jaxtree.inputs.tables import Table
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.metrics.precision import in_64_bits, narrowed
@@ -74,7 +74,7 @@ class FittedForest(FittedColumns):
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        with cores_of(self):
+        with hardware_of(self):
             return find_leaves(self._grove(), self._table(X))
 
     def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, np.ndarray]:
@@ -95,7 +95,7 @@ class FittedForest(FittedColumns):
         return match_table(X, self.schema_, type(self).__name__)
 
     def _mean(self, X: Any, by_node: ByNode = node_values) -> AnyArray:
-        with cores_of(self):
+        with hardware_of(self):
             return mean_over_trees(self._grove(), self._table(X), by_node)
 
     def _shaped(self, means: AnyArray) -> AnyArray:

@@ -36,7 +36,7 @@ from jaxtree.estimators.parameters import (
 )
 from jaxtree.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
 from jaxtree.inputs.outputs import by_output, labels_at
-from jaxtree.inputs.parameters import FOREST_PARAMETERS, cores_of
+from jaxtree.inputs.parameters import FOREST_PARAMETERS, hardware_of
 from jaxtree.inputs.schema import Schema
 from jaxtree.inputs.targets import own_rows
 
@@ -74,7 +74,7 @@ class Forest(FittedForest, GrowthParameters):
             y: The target, or with a file the name of its column. It may have several columns.
             sample_weight: A weight for each row.
         """
-        with jax.enable_x64(True), cores_of(self):
+        with jax.enable_x64(True), hardware_of(self):
             self._fit(set_up_forest(self, X, y, sample_weight))
         return self
 

@@ -19,7 +19,7 @@ from jaxtree.estimators.parameters import (
 )
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.estimators.training import coded_for, in_data_units, read_training, unpruned
-from jaxtree.inputs.parameters import check_parameter, cores_of, number
+from jaxtree.inputs.parameters import check_parameter, hardware_of, number
 
 
 class SingleTree(FittedTree, TreeParameters):
@@ -76,7 +76,7 @@ class SingleTree(FittedTree, TreeParameters):
         return Pruner.of(self, fitted.cost_matrix).pruned(fitted, ccp_alpha).give_to(model)
 
     def _grow(self, X: Any, y: Any, sample_weight: Any, ccp_alpha: float) -> tuple[Fitted, Pruner]:
-        with jax.enable_x64(True), cores_of(self), progress_bar("Growing a tree", 1) as bar:
+        with jax.enable_x64(True), hardware_of(self), progress_bar("Growing a tree", 1) as bar:
             dataset, recipe = read_training(self, X, y, sample_weight)
             coded = coded_for(dataset, recipe)
             pruner = Pruner.of(self, recipe.cost_matrix)

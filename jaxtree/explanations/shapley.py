@@ -15,7 +15,7 @@ from jaxtree.explanations.paths import Conditions, Paths, trace_paths
 from jaxtree.explanations.quadrature import Leaves, Tests, sum_leaves
 from jaxtree.export.models import is_forest, read_model
 from jaxtree.inputs.features import match_table
-from jaxtree.inputs.parameters import cores_of
+from jaxtree.inputs.parameters import hardware_of
 from jaxtree.inputs.schema import Schema
 from jaxtree.inputs.tables import Piece, Table, find_gaps
 from jaxtree.kernels.blocks import AnyArray, bucket, padded, power_below, round_up
@@ -83,7 +83,7 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     """
     model, trees = read_ensemble(model)
     schema: Schema = model.schema_
-    with cores_of(model):
+    with hardware_of(model):
         table = match_table(X, schema, type(model).__name__)
         # The outputs' classes, or numbers, lie end to end along one axis.
         counts = trees[0].n_classes

@@ -1,21 +1,24 @@
 """One column's condition, as a person would write it."""
 
 import math
-import re
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxtree.core.tree import Tree, numeric_splits
 from jaxtree.explanations.paths import Conditions
-from jaxtree.export.splits import TIME_KINDS, exact_number, one_line, show_level
+from jaxtree.export.splits import (
+    TIME_KINDS,
+    any_of,
+    exact_number,
+    level_in_words,
+    none_of,
+    one_line,
+)
 from jaxtree.inputs.columns import show_time
-from jaxtree.inputs.levels import Level
 from jaxtree.inputs.schema import Feature
 
 MOST_TIDY_DIGITS = 12
-# A level with one of these in it would read as part of the sentence.
-RULE_WORDS = re.compile(r"\b(?:and|or|nor)\b|^(?:not|neither)\b|^missing$|^['\"]")
 
 
 class Bound(NamedTuple):
@@ -55,27 +58,18 @@ def word_condition(
 
 def _levels(feature: Feature, is_admitted: np.ndarray, admits_gaps: bool) -> str:
     def names(is_chosen: np.ndarray) -> list[str]:
-        return [_level(feature.levels[place]) for place in np.flatnonzero(is_chosen)]
+        return [level_in_words(feature.levels[place]) for place in np.flatnonzero(is_chosen)]
 
     if not is_admitted.any():
         return "missing"
     # Levels that were not learnt have no names, so their side can only be told by the other's.
     is_listed = not is_admitted[-1] if feature.has_others else is_admitted.mean() <= 0.5
     if is_listed:
-        return _joined(names(is_admitted) + ["missing"] * (admits_gaps and feature.has_gaps), "or")
+        return any_of(names(is_admitted) + ["missing"] * (admits_gaps and feature.has_gaps))
     excluded = names(~is_admitted)
     if not admits_gaps and (feature.has_gaps or not excluded):
         excluded.append("missing")
-    denial = f"not {excluded[0]}" if len(excluded) == 1 else f"neither {_joined(excluded, 'nor')}"
-    return "missing or " * (admits_gaps and feature.has_gaps) + denial
-
-
-def _joined(words: list[str], last: str) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {last} {words[-1]}"
-
-
-def _level(level: Level) -> str:
-    return repr(level) if RULE_WORDS.search(str(level)) else show_level(level)
+    return "missing or " * (admits_gaps and feature.has_gaps) + none_of(excluded)
 
 
 def _range(name: str, low: Bound | None, high: Bound | None) -> str:
@@ -94,7 +88,7 @@ def _only_value(feature: Feature, low: complex, high: complex) -> str | None:
     if feature.kind == "ordered":
         first = 1 if math.isinf(low.real) else _floor(low) + 1
         last = len(feature.levels) if math.isinf(high.real) else _floor(high)
-        return _level(feature.levels[last - 1]) if first == last else None
+        return level_in_words(feature.levels[last - 1]) if first == last else None
     if feature.kind == "integer" and math.isfinite(low.real) and math.isfinite(high.real):
         return str(_floor(high)) if _floor(low) + 1 == _floor(high) else None
     return None
@@ -104,7 +98,7 @@ def _bound(feature: Feature, threshold: complex, needs_every_digit: bool) -> Bou
     if math.isinf(threshold.real):
         return None
     if feature.kind == "ordered":
-        return Bound(_level(feature.levels[_floor(threshold) - 1]))
+        return Bound(level_in_words(feature.levels[_floor(threshold) - 1]))
     if feature.kind == "integer":
         return Bound(str(_floor(threshold)))
     if feature.kind in TIME_KINDS:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jaxtree.core.tree import Tree
+from jaxtree.core.tree import Tree, splits_by_depth
 
 
 def fold_upwards(
@@ -12,9 +12,7 @@ def fold_upwards(
 ) -> np.ndarray:
     """A number for each node, from those of its left and right children."""
     result = np.full(len(tree.parent), at_leaf, np.int32)
-    splits = np.flatnonzero(tree.is_split)
-    levels = np.split(splits, np.flatnonzero(np.diff(tree.depth[splits])) + 1)
-    for nodes in reversed(levels):
+    for nodes in reversed(splits_by_depth(tree)):
         left = tree.children_left[nodes]
         result[nodes] = combine(result[left], result[left + 1])
     return result

@@ -17,6 +17,8 @@ MOST_LISTED_LEVELS = 32
 TIME_KINDS = ("date", "datetime", "duration")
 # The caller's decimal context could round a threshold.
 WIDE = Context(prec=60)
+# A level with one of these in it would read as part of a sentence.
+RULE_WORDS = re.compile(r"\b(?:and|or|nor)\b|^(?:not|neither)\b|^missing$|^['\"]")
 
 
 class Wording(NamedTuple):
@@ -25,13 +27,21 @@ class Wording(NamedTuple):
     left: str
     right: str
     gaps_go_left: bool | None = None  # None where that needs no mention
+    column: str = ""  # its name, where levels are in words
 
     def with_gaps(self) -> tuple[str, str]:
         if self.gaps_go_left is None:
             return self.left, self.right
         if self.gaps_go_left:
-            return f"{self.left} or missing", self.right
-        return self.left, f"{self.right} or missing"
+            return self._or_missing(self.left), self.right
+        return self.left, self._or_missing(self.right)
+
+    def _or_missing(self, test: str) -> str:
+        """After "is not a", "or missing" would read as denied too."""
+        denial = test.removeprefix(f"{self.column} is ")
+        if self.column and denial.startswith(("not ", "neither ")):
+            return f"{self.column} is missing or {denial}"
+        return f"{test} or missing"
 
 
 def exact_threshold(tree: Tree, node: int) -> Decimal:
@@ -66,8 +76,12 @@ def describe_split(
     at_most: str = "<=",
     above: str = ">",
     trims_zeros: bool = False,
+    in_words: bool = False,
 ) -> Wording:
-    """Without a `number_format`, thresholds get as many digits as it takes to be exact."""
+    """Without a `number_format`, thresholds get as many digits as it takes to be exact.
+
+    `in_words` gives "is a or b" for "in {a, b}".
+    """
     tree, index = named.tree, named.tree.feature[node]
     feature, name = named.model.schema_.features[index], one_line(named.feature_names[index])
     gaps_go_left = bool(tree.missing_go_to_left[node])
@@ -75,9 +89,9 @@ def describe_split(
     if feature.kind == "category":
         is_listed, has_the_gaps = listed_side(tree, node, feature)
         if is_listed.any():
-            own, other = _level_tests(tree, node, feature, is_listed, most_levels)
+            own, other = _level_tests(tree, node, feature, is_listed, most_levels, in_words)
             left, right = (own, other) if gaps_go_left == has_the_gaps else (other, own)
-            return Wording(f"{name} {left}", f"{name} {right}", mention)
+            return Wording(f"{name} {left}", f"{name} {right}", mention, name * in_words)
     if math.isinf(tree.threshold[node]):
         left, right = ("is", "is not") if gaps_go_left else ("is not", "is")
         return Wording(f"{name} {left} missing", f"{name} {right} missing")
@@ -104,16 +118,16 @@ def _show_threshold(tree: Tree, node: int, feature: Feature, number_format: str)
 
 
 def _level_tests(
-    tree: Tree, node: int, feature: Feature, is_listed: np.ndarray, most: int | None
+    tree: Tree, node: int, feature: Feature, is_listed: np.ndarray, most: int | None, in_words: bool
 ) -> tuple[str, str]:
     """For the listed side, and for the other."""
-    listed = _show_levels(feature, is_listed, most)
+    listed, unlisted = _membership(feature, is_listed, most, in_words)
     # Version 1 files count rare levels as gaps, so a column with gaps may have more than it lists.
     if not (feature.has_gaps or feature.has_others) and len(feature.levels) <= MOST_LISTED_LEVELS:
         is_other = ~is_listed & _can_reach(tree, node, feature)
         if is_other.any():
-            return f"in {listed}", f"in {_show_levels(feature, is_other, most)}"
-    return f"in {listed}", f"not in {listed}"
+            return listed, _membership(feature, is_other, most, in_words)[0]
+    return listed, unlisted
 
 
 def _can_reach(tree: Tree, node: int, feature: Feature) -> np.ndarray:
@@ -127,12 +141,29 @@ def _can_reach(tree: Tree, node: int, feature: Feature) -> np.ndarray:
     return can_reach
 
 
-def _show_levels(feature: Feature, is_chosen: np.ndarray, most: int | None) -> str:
-    places = np.flatnonzero(is_chosen)
-    shown = [show_level(feature.levels[place]) for place in places[:most]]
-    if len(shown) < len(places):
-        shown.append(f"... {len(places) - len(shown):,} more")
-    return "{" + ", ".join(shown) + "}"
+def _membership(
+    feature: Feature, is_chosen: np.ndarray, most: int | None, in_words: bool
+) -> tuple[str, str]:
+    """Being among the chosen levels, and not."""
+    places, show = np.flatnonzero(is_chosen), level_in_words if in_words else show_level
+    shown = [show(feature.levels[place]) for place in places[:most]]
+    if rest := len(places) - len(shown):
+        shown.append(f"{rest:,} more" if in_words else f"... {rest:,} more")
+    if in_words:
+        return f"is {any_of(shown)}", f"is {none_of(shown)}"
+    return f"in {{{', '.join(shown)}}}", f"not in {{{', '.join(shown)}}}"
+
+
+def any_of(words: list[str], last: str = "or") -> str:
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def none_of(words: list[str]) -> str:
+    return f"not {words[0]}" if len(words) == 1 else f"neither {any_of(words, 'nor')}"
+
+
+def level_in_words(level: Level) -> str:
+    return repr(level) if RULE_WORDS.search(str(level)) else show_level(level)
 
 
 def show_level(level: Level) -> str:

@@ -1,8 +1,8 @@
 """Estimators' parameters, checked."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from jaxtree.inputs.costs import Costs
 from jaxtree.inputs.labels import find_labels, show_labels
 from jaxtree.inputs.outputs import Classes, by_output, most_classes
 from jaxtree.kernels.blocks import padded
+from jaxtree.kernels.devices import without_context_mesh
 from jaxtree.kernels.threads import using_cores
 
 MOST_BINS = 65535
@@ -114,10 +115,13 @@ def check_parameters(estimator: Any, allowed: Mapping[str, list[Allowed]]) -> No
             check_parameter(name, getattr(estimator, name), options)
 
 
-def cores_of(estimator: object) -> AbstractContextManager[None]:
+@contextmanager
+def hardware_of(estimator: object) -> Iterator[None]:
+    """Its own parameters and its data say where an estimator runs."""
     n_jobs = getattr(estimator, "n_jobs", None)
     check_parameter("n_jobs", n_jobs, N_JOBS)
-    return using_cores(n_jobs and int(n_jobs))
+    with using_cores(n_jobs and int(n_jobs)), without_context_mesh():
+        yield
 
 
 def is_fraction(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """JAX's devices: the default one, the host's, and reading arrays back from them."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import jax
@@ -29,6 +30,11 @@ def host_device() -> jax.Device:
     refuse_forked_child()
     platforms = jax.config.jax_platforms  # type: ignore[attr-defined]
     return jax.local_devices(backend="cpu" if "cpu" in (platforms or "cpu") else None)[0]
+
+
+def without_context_mesh() -> AbstractContextManager[object]:
+    """Under a caller's `jax.set_mesh`, JAX would run every program on that mesh."""
+    return nullcontext() if jax.sharding.get_abstract_mesh().empty else jax.set_mesh(None)
 
 
 def to_host(arrays: Arrays) -> Arrays:

@@ -118,11 +118,14 @@ def condition(
     least_digits: int = LEAST_DIGITS,
     decimals: int | None = None,
     most_levels: int | None = MOST_LEVELS_SHOWN,
+    in_words: bool = False,
 ) -> str:
     """What sends rows from a node's parent to it. `decimals` overrules `least_digits`."""
     tree, parent = named.tree, int(named.tree.parent[node])
     number_format = _format(tree, parent, least_digits) if decimals is None else f".{decimals}f"
-    wording = describe_split(named, parent, number_format, most_levels, trims_zeros=True)
+    wording = describe_split(
+        named, parent, number_format, most_levels, trims_zeros=True, in_words=in_words
+    )
     return wording.with_gaps()[node - tree.children_left[parent]]
 
 

@@ -36,7 +36,9 @@ def rules_html(
         is_end = leaf_counts[node] == 1 or depth == last_depth
         words = "All rows"
         if node:
-            words = condition(named, node, least_digits=DIGITS_ON_A_PAGE, most_levels=most_levels)
+            words = condition(
+                named, node, least_digits=DIGITS_ON_A_PAGE, most_levels=most_levels, in_words=True
+            )
         facts = _facts(decision, tree.n_node_samples[node], leaf_counts[node] if is_end else 1)
         facts += by_row.get(node, "")
         line = (

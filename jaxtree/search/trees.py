@@ -20,7 +20,7 @@ from jaxtree.estimators.parameters import (
 )
 from jaxtree.estimators.pruner import Pruner
 from jaxtree.inputs.outputs import require_one_output
-from jaxtree.inputs.parameters import TREE_PARAMETERS, cores_of, number, one_of
+from jaxtree.inputs.parameters import TREE_PARAMETERS, hardware_of, number, one_of
 from jaxtree.metrics.precision import in_64_bits
 from jaxtree.search.candidates import choose_among, validate_all
 from jaxtree.search.folds import CV
@@ -64,7 +64,7 @@ class TreeSearch(FittedTree, TreeParameters):
                 `cv` folds, 5 by default, is tested on the period after its training rows.
         """
         combinations = read_combinations(self)
-        with jax.enable_x64(True), cores_of(self):
+        with jax.enable_x64(True), hardware_of(self):
             search = set_up_search(combinations[0].model, X, y, sample_weight, groups, time)
             if search.recipe.classes is None and search.dataset.output_count == 1:
                 search = search._replace(probe=Probe.of(search.dataset, search.coded))

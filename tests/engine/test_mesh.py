@@ -81,3 +81,12 @@ def test_a_group_of_trees_grows_together_on_a_mesh(act_as_accelerator):
     found = jt.DecisionTreeClassifierCV(max_bins=16, cv=2, mesh=mesh_of(3)).fit(X, y)
     assert_same_tree(found.tree_, expected.tree_)
     np.testing.assert_equal(found.cv_results_, expected.cv_results_)
+
+
+def test_a_callers_own_mesh_changes_nothing():
+    X, y = numeric_table(0)
+    search = jt.DecisionTreeClassifierCV(cv=2)
+    expected, rows = search.fit(X, y).prune(0.05).predict_proba(X), jax.numpy.asarray(X)
+    with jax.set_mesh(mesh_of(3)):
+        found = search.fit(X, y).prune(0.05).predict_proba(rows)
+    np.testing.assert_allclose(found, expected, 1e-6)

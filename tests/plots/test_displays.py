@@ -28,7 +28,7 @@ def test_a_search_shows_its_rules_and_its_choice(search):
 def test_names_stay_text(awkward_model):
     page = page_of(awkward_model)
     assert not {"b", "i", "script"} & {element.tag for element in page.iter()}
-    assert "$\\oops{$ <b> in {<i>$^$} → <script> 100% <script>, 2 rows" in words(page)
+    assert "$\\oops{$ <b> is <i>$^$ → <script> 100% <script>, 2 rows" in words(page)
     assert all(piece == "$" for piece in page.itertext() if "$" in piece)
 
 
