@@ -1,6 +1,5 @@
 """Random forests and extra trees."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
@@ -39,6 +38,7 @@ from jaxtree.inputs.outputs import by_output, labels_at
 from jaxtree.inputs.parameters import FOREST_PARAMETERS, hardware_of
 from jaxtree.inputs.schema import Schema
 from jaxtree.inputs.targets import own_rows
+from jaxtree.inputs.warning import warn_caller
 
 
 @dataclass(repr=False, eq=False)
@@ -148,6 +148,11 @@ class Forest(FittedForest, GrowthParameters):
                 "With warm_start, the columns, their levels, the outputs and the classes must be "
                 "those of the last fit. Turn it off to start afresh."
             )
+        if self.n_estimators == len(self):
+            warn_caller(
+                f"With warm_start, this fit grows no trees, since the forest has its {len(self)} "
+                "already. Raise n_estimators, or turn warm_start off to start afresh."
+            )
         return self.estimators_
 
     def _out_of_bag(self, job: ForestJob) -> np.ndarray:
@@ -159,10 +164,9 @@ class Forest(FittedForest, GrowthParameters):
     def _score_out_of_bag(self, job: ForestJob) -> None:
         found = self._out_of_bag(job)
         if not (is_scored := ~np.isnan(found.reshape(len(found), -1)[:, 0])).all():
-            warnings.warn(
+            warn_caller(
                 f"{(~is_scored).sum():,} rows do not have OOB scores, since every tree was drawn "
-                "them. They are NaN, and left out of oob_score_. Use more trees.",
-                stacklevel=4,
+                "them. They are NaN, and left out of oob_score_. Use more trees."
             )
         y, metric = np.asarray(job.dataset.y), self.oob_score if callable(self.oob_score) else None
         if isinstance(self, FittedForestClassifier):

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Hashable
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from jaxtree.core.growth.category_sets import MOST_LEVELS
 from jaxtree.inputs.columns import Levels
 from jaxtree.inputs.levels import Level
+from jaxtree.inputs.warning import warn_caller
 
 # How `str` writes the values that a model holds as text.
 INTERVAL = re.compile(r"([(\[])(.+), (.+)([)\]])")
@@ -43,12 +43,11 @@ def warn_of_new_levels(
     if not suspects and (expects_new or 2 * counts[new].sum() <= counts.sum()):
         return
     example = (suspects or commonest)[0]
-    warnings.warn(
+    warn_caller(
         f"Column {name!r} holds levels that the model does not know in {counts[new].sum():,} of "
         f"{len(column.indices):,} rows, such as {example!r} where it was fitted on "
         f"{known.get(_look(example), levels[0])!r}. Those rows are predicted without their level. "
-        "Spell the levels as in training, or fit again.",
-        stacklevel=2,
+        "Spell the levels as in training, or fit again."
     )
 
 

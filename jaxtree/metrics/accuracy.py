@@ -1,11 +1,11 @@
 """How often predicted labels are right, with scikit-learn's arguments and results."""
 
-import warnings
 from typing import Any
 
 from jax import Array
 from numpy.typing import ArrayLike
 
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.metrics import rates
 from jaxtree.metrics.indicators import Target
 from jaxtree.metrics.multilabel import MultilabelTally, tally_target
@@ -87,5 +87,5 @@ def balanced_accuracy_score(
     tally = tally_labels(y_true, y_pred, sample_weight)
     totals = tally.totals()
     if not totals[2].all():
-        warnings.warn("y_pred contains classes not in y_true.", stacklevel=3)
+        warn_caller("y_pred contains classes not in y_true.")
     return tally.location.give(rates.balanced_accuracy(*totals, adjusted=adjusted))

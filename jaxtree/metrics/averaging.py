@@ -1,6 +1,5 @@
 """Rates of chosen classes, with scikit-learn's `labels`, `average` and `zero_division`."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
 from jaxtree.inputs.labels import find_labels, show_labels
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.totals import Sums, sum_over_rows
 from jaxtree.metrics import rates
@@ -67,11 +67,10 @@ class ChosenClasses:
         if should_warn and is_undefined:
             kind = {0: "predicted", np.inf: "true"}.get(rate.beta, "true or predicted")
             whole, parts = ("row", "labels") if average == "samples" else ("label", "rows")
-            warnings.warn(
+            warn_caller(
                 f"{rate.name} is ill-defined for a {whole} with no {kind} {parts}, and is taken as "
                 "0. Pass zero_division to choose the value and silence this warning.",
                 UndefinedMetricWarning,
-                stacklevel=5,
             )
         return score
 
@@ -108,10 +107,9 @@ def choose_for_average(
         raise ValueError(f"average must be one of {averages}, but is {average!r}.")
     if average != "binary":
         if pos_label not in (None, 1):
-            warnings.warn(
+            warn_caller(
                 f"pos_label={pos_label!r} is ignored under average={average!r}. To score one "
-                "class, pass it as labels.",
-                stacklevel=5,
+                "class, pass it as labels."
             )
         return choose_classes(tally, labels)
     if isinstance(tally, MultilabelTally):

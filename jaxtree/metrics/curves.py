@@ -1,6 +1,5 @@
 """ROC and precision-recall curves, with scikit-learn's arguments and results."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from jax import Array
 from sklearn.exceptions import UndefinedMetricWarning
 
 from jaxtree.inputs.labels import positive_index
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.kernels.curves import is_distinct, select
 from jaxtree.metrics.location import Location
 from jaxtree.metrics.precision import in_64_bits
@@ -43,7 +43,7 @@ def roc_curve(
     for totals, kind in zip(points, ("negative", "positive"), strict=False):
         if (whole := float(totals[-1])) == 0:
             message = f"y_true has no {kind} rows, so their rate is NaN."
-            warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
+            warn_caller(message, UndefinedMetricWarning)
         rates.append(location.give(xp.concatenate([xp.zeros(1), totals]) / (whole or np.nan)))
     thresholds = xp.concatenate([xp.full(1, np.inf), points[2].astype(np.float64)])
     return rates[0], rates[1], location.give(thresholds, exact=True)
@@ -86,7 +86,7 @@ def precision_recall_curve(
 
 
 def warn_of_no_positives() -> None:
-    warnings.warn("No positive class found in y_true, so recall is taken as 1.", stacklevel=4)
+    warn_caller("No positive class found in y_true, so recall is taken as 1.")
 
 
 def _points(

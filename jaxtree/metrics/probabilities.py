@@ -1,6 +1,5 @@
 """Scores of predicted probabilities, with scikit-learn's arguments and results."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from jaxtree.inputs.labels import (
     reject_non_finite,
     show_labels,
 )
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.kernels.totals import sum_over_rows
 from jaxtree.metrics import losses
 from jaxtree.metrics.precision import in_64_bits
@@ -109,12 +109,11 @@ def _read_probabilities(y_true: Any, y_proba: Any, sample_weight: Any) -> Scored
 def _with_checked_columns(rows: ScoredRows, labels: Any) -> ScoredRows:
     rows = rows.with_columns(labels)
     if labels is not None and not np.array_equal(rows.classes, labels):
-        warnings.warn(
+        warn_caller(
             f"The columns of y_proba are taken in sorted order, {show_labels(rows.classes)}, "
-            "whatever the order of labels.",
-            stacklevel=4,
+            "whatever the order of labels."
         )
     tolerance = float(np.finfo(rows.scores.dtype).eps) ** 0.5
     if rows.scores.ndim == 2 and not sums_to_one(rows.scores, tolerance):
-        warnings.warn("The rows of y_proba do not sum to one. Pass probabilities.", stacklevel=4)
+        warn_caller("The rows of y_proba do not sum to one. Pass probabilities.")
     return rows

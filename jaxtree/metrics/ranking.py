@@ -1,6 +1,5 @@
 """How well scores rank the rows, with scikit-learn's arguments and results."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from itertools import combinations
@@ -10,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from jaxtree.inputs.labels import positive_index, show_labels
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.curves import Curve, class_curve, row_curves
 from jaxtree.kernels.totals import Sums, sum_over_rows
@@ -139,7 +139,7 @@ def _roc_area(curve: Curve, max_fpr: float | None = None) -> float:
 
 def _warn_of_one_class(place: str) -> None:
     message = f"Only one class is present in {place}, so the area under the ROC curve is NaN."
-    warnings.warn(message, UndefinedMetricWarning, stacklevel=5)
+    warn_caller(message, UndefinedMetricWarning)
 
 
 def _average_precision(curve: Curve) -> float:

@@ -1,6 +1,5 @@
 """Scores of numeric predictions, with scikit-learn's arguments and results."""
 
-import warnings
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
 from jaxtree.inputs.labels import as_numbers, read_array, reject_non_finite
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.totals import sum_over_rows
 from jaxtree.metrics import losses
@@ -130,7 +130,7 @@ def r2_score(
     total, weight = sum_over_rows(losses.targets, (rows.y_true, rows.weights))
     sums = _checked_sums(losses.residuals, rows, np.float64(total) / weight)
     if len(rows.y_true) < 2:
-        warnings.warn("R^2 is not defined for a single row.", UndefinedMetricWarning, stacklevel=3)
+        warn_caller("R^2 is not defined for a single row.", UndefinedMetricWarning)
         return location.give(np.nan)
     scores, spread = losses.r2(sums, force_finite)
     if isinstance(multioutput, str) and multioutput == "variance_weighted":

@@ -1,11 +1,11 @@
 """Precision, recall and F1 for every class, as text or a dict."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from jaxtree.inputs.labels import find_labels
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.metrics.averaging import F1, PRECISION, RECALL, choose_classes
 from jaxtree.metrics.multilabel import MultilabelTally, tally_target
 from jaxtree.metrics.precision import in_64_bits
@@ -54,7 +54,7 @@ def classification_report(
         mismatch = f"There are {len(shown)} labels, but {len(names)} target_names."
         if labels is None:
             raise ValueError(f"{mismatch} Name each class, or choose some with labels.")
-        warnings.warn(mismatch, stacklevel=3)
+        warn_caller(mismatch)
     chosen = choose_classes(tally, labels)
     support = chosen.totals[2]
     scores = [chosen.score(rate, None, zero_division) for rate in RATES]

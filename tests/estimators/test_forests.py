@@ -101,6 +101,8 @@ def test_files_pickles_shap_and_warm_starts(fitted, tmp_path):
         np.testing.assert_array_equal(other.predict_proba(X), forest.predict_proba(X))
         np.testing.assert_array_equal(other.oob_decision_function_, forest.oob_decision_function_)
         np.testing.assert_array_equal(is_drawn(other), is_drawn(forest))
+    with pytest.warns(UserWarning, match="grows no trees"):
+        assert stepped.fit(X, y, weight)[0].tree_ is first
     with pytest.raises(ValueError, match="those of the last fit"):
         stepped.fit(X.assign(shade="grey"), y)
     found = jt.shap_values(forest, X[:5])

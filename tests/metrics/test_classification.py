@@ -65,6 +65,14 @@ def test_one_label_or_nothing_flagged(agree, rows, zero_division):
             agree(name, *rows, average=average, zero_division=zero_division)
 
 
+@pytest.mark.parametrize("name", [*RATES, "precision_recall_fscore_support"])
+def test_warnings_point_at_the_callers_line(name):
+    with pytest.warns(UserWarning, match="pos_label|ill-defined") as caught:
+        getattr(metrics, name)([0, 2], [0, 0], labels=[2, 5], pos_label=2, average="macro")
+    assert len(caught) > 1
+    assert {warning.filename for warning in caught} == {__file__}
+
+
 def test_the_report_is_the_same_text(agree):
     rows = draw(POOLS["text"])
     agree("classification_report", *rows)
