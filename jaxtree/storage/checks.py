@@ -5,6 +5,7 @@ from typing import Any, get_args
 import numpy as np
 
 from jaxtree.core.tree import NO_FEATURE, NO_NODE, Tree
+from jaxtree.engine.sampling import MOST_DRAWS, Bootstrap
 from jaxtree.estimators.intervals import POWERS, Calibration
 from jaxtree.inputs.columns import Kind
 from jaxtree.inputs.schema import Schema
@@ -98,6 +99,23 @@ def check_calibration(calibration: Calibration) -> None:
     check_array(mean_factors, "mean_factors", ("float64",), len(POWERS))
     is_sound = all((np.isfinite(array) & (array >= 0)).all() for array in calibration)
     require(len(levels) and is_sound, "its intervals hold a number that is negative or not finite")
+
+
+def check_bootstrap(bootstrap: Bootstrap, row_count: int) -> None:
+    own_count, draw_count, ends = bootstrap
+    are_counts = isinstance(own_count, int) and isinstance(draw_count, int)
+    is_sound = are_counts and own_count == row_count and 0 < draw_count <= MOST_DRAWS
+    require(is_sound, "its bootstrap does not fit its training rows")
+    if ends is not None:
+        check_array(ends, "ends", ("float64",), row_count)
+        is_rising = (np.diff(ends, prepend=0) >= 0).all()
+        require(is_rising and ends[-1] == 1, "its bootstrap's shares do not rise to 1")
+
+
+def check_out_of_bag(array: Any, name: str, row_count: int, row_shape: tuple[int, ...]) -> None:
+    """Of several processes, each keeps only its own rows."""
+    check_array(array, name, ("float64",), None, *row_shape)
+    require(len(array) <= row_count, f"the array {name!r} has more rows than training had")
 
 
 def check_tree(tree: Tree, schema: Schema, value_shape: tuple[int, ...]) -> None:

@@ -138,11 +138,24 @@ def _with_forest(forest: Forest, parts: Parts) -> Forest:
     widths = {own.tree.level_set.shape[1] for own in trees}
     checks.require(len(widths) == 1, "its forest has no trees, or sets of several widths")
     forest._keep(trees, [int(own["seed"]) for own in parts["trees"]], forest.schema_)
-    forest.training_row_count_ = int(parts["training_row_count"])
-    forest.bootstrap_ = parts["bootstrap"] and Bootstrap(**parts["bootstrap"])
-    for name in parts["out_of_bag"].keys() & OUT_OF_BAG:
-        setattr(forest, f"{name}_", parts["out_of_bag"][name])
-    return _with_calibration(forest, parts)
+    forest.training_row_count_ = row_count = int(parts["training_row_count"])
+    checks.require(row_count > 0, "its forest has no training rows")
+    forest.bootstrap_ = None if parts["bootstrap"] is None else Bootstrap(**parts["bootstrap"])
+    if forest.bootstrap_ is not None:
+        checks.check_bootstrap(forest.bootstrap_, row_count)
+    return _with_calibration(_with_out_of_bag(forest, parts["out_of_bag"]), parts)
+
+
+def _with_out_of_bag(forest: Forest, stored: Parts) -> Forest:
+    if stored:
+        shape = forest[0].tree_.value.shape[1:]
+        name, row_shape = "oob_prediction", shape[:-1]
+        if is_classifier(forest):
+            name, row_shape = "oob_decision_function", shape[::-1]
+        checks.check_out_of_bag(stored[name], name, forest.training_row_count_, row_shape)
+        setattr(forest, f"{name}_", stored[name])
+        forest.oob_score_ = float(stored["oob_score"])
+    return forest
 
 
 def _calibration_parts(model: Any) -> Parts:

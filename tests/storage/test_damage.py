@@ -103,6 +103,37 @@ def test_a_neighbour_of_an_unknown_class_is_refused(path):
 
 
 @pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (jt.RandomForestClassifier, "oob_decision_function"),
+        (jt.RandomForestRegressor, "oob_prediction"),
+    ],
+)
+@pytest.mark.thorough_after(1)
+@pytest.mark.parametrize("y", [Y, np.c_[Y, Y > 0]], ids=["one", "several"])
+@pytest.mark.filterwarnings("ignore:.*OOB scores")
+def test_a_forests_rows_must_fit_it(path, kind, name, y):
+    forest = kind(2, oob_score=True, random_state=0).fit(X, y, 1 + Y)
+    kept = getattr(forest, f"{name}_")
+    save(forest, path)
+    np.testing.assert_array_equal(getattr(load(path), f"{name}_"), kept, strict=True)
+    for part, wrong, message in [
+        ("out_of_bag", {name: kept[..., None]}, "wrong type or shape"),
+        ("out_of_bag", {name: kept.tolist()}, "wrong type or shape"),
+        ("out_of_bag", {name: kept.repeat(2, axis=0)}, "more rows"),
+        ("out_of_bag", {"oob_score": None}, None),
+        ("bootstrap", {"row_count": len(X) + 1}, "does not fit"),
+        ("bootstrap", {"draw_count": 2**40}, "does not fit"),
+        ("bootstrap", {"ends": np.ones(3)}, "wrong type or shape"),
+        ("bootstrap", {"ends": np.zeros(len(X))}, "do not rise"),
+    ]:
+        save(forest, path)
+        rewrite(path, lambda parts, part=part, wrong=wrong: parts[part].update(wrong))
+        with pytest.raises(ModelFileError, match=message):
+            load(path)
+
+
+@pytest.mark.parametrize(
     "stored",
     [
         {"$": "function", "name": "print"},
