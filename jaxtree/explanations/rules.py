@@ -1,7 +1,9 @@
 """A tree's leaves as a list of rules, and the rule behind each row's prediction."""
 
 import dataclasses
+import enum
 import functools
+import itertools
 import weakref
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -11,6 +13,7 @@ import pandas as pd
 
 from jaxtree.core.labelling import best_class, expected_costs
 from jaxtree.core.tree import Tree
+from jaxtree.engine.pieces import map_pieces
 from jaxtree.engine.prediction import find_leaves
 from jaxtree.explanations.paths import trace_paths
 from jaxtree.explanations.wording import finely_cut_columns, word_condition
@@ -24,6 +27,21 @@ from jaxtree.inputs.tables import Piece
 NO_CONDITION = "all rows"
 
 
+class Novelty(enum.Enum):
+    GAP = enum.auto()  # or a new level, in a column that had no gaps
+    FRACTION = enum.auto()  # in a column of integers
+
+
+class Surprise(NamedTuple):
+    """What a row holds that training lacked, and that could make its leaf's rule untrue of it."""
+
+    column: int
+    novelty: Novelty
+
+
+Sightings = list[tuple[Surprise, np.ndarray]]  # each with some of the rows that hold it
+
+
 class RuleBook:
     """Words a tree's rules. It holds no reference to the tree, so that it can be cached by it."""
 
@@ -31,38 +49,36 @@ class RuleBook:
         self.schema, self.paths = schema, trace_paths(tree, schema)
         self.place_of_leaf = np.cumsum(tree.is_leaf, dtype=np.int32) - 1
         self._fine_columns = finely_cut_columns(tree)
-        self._words: dict[tuple[int, bool], str] = {}
+        self._words: dict[tuple[int, bool, bool], str] = {}
 
     @functools.cached_property
     def rules(self) -> pd.Categorical:
         """One for each leaf."""
         return _categorical([self.rule(place) for place in range(len(self.paths.leaves))])
 
-    def rule(self, place: int, gaps: Collection[int] = ()) -> str:
-        """Also mentions gaps in the columns `gaps`, whether or not training had any."""
+    def rule(self, place: int, surprises: Collection[Surprise] = ()) -> str:
+        """Worded as if training had held the `surprises` too."""
         feature = self.paths.conditions.feature
-        steps = filter(None, self.paths.steps[place].tolist())
-        words = [self._word(step, bool(gaps) and feature[step] in gaps) for step in steps]
+        words = [
+            self._word(step, *(Surprise(feature[step], what) in surprises for what in Novelty))
+            if surprises
+            else self._word(step, False, False)
+            for step in filter(None, self.paths.steps[place].tolist())
+        ]
         return " and ".join(words) or NO_CONDITION
 
-    def _word(self, node: int, has_new_gap: bool) -> str:
-        if (node, has_new_gap) not in self._words:
+    def _word(self, node: int, has_new_gap: bool, has_fraction: bool) -> str:
+        if (key := (node, has_new_gap, has_fraction)) not in self._words:
             index = self.paths.conditions.feature[node]
             feature = self.schema.features[index]
-            self._words[node, has_new_gap] = word_condition(
-                self.paths.conditions,
-                node,
-                dataclasses.replace(feature, has_gaps=True) if has_new_gap else feature,
-                needs_every_digit=index in self._fine_columns,
+            if has_new_gap:
+                feature = dataclasses.replace(feature, has_gaps=True)
+            if has_fraction:
+                feature = dataclasses.replace(feature, kind="number")
+            self._words[key] = word_condition(
+                self.paths.conditions, node, feature, needs_every_digit=index in self._fine_columns
             )
-        return self._words[node, has_new_gap]
-
-
-class NewGaps(NamedTuple):
-    """Rows with a gap or a new level in a column where training had no gaps."""
-
-    rows: np.ndarray
-    is_gap: np.ndarray  # [rows, watched columns]
+        return self._words[key]
 
 
 _books = weakref.WeakKeyDictionary[Tree, RuleBook]()
@@ -95,25 +111,34 @@ def explain(model: Any, X: Any, predictions: Any = None) -> pd.DataFrame:
     """A row for each row of `X`. `predictions` are needed where leaves alone do not decide them."""
     named = read_tree(model, must_predict=True)
     book, schema = _book_of(named), named.model.schema_
-    is_watched = np.zeros(len(schema.features), bool)
-    is_watched[named.tree.feature[named.tree.is_split]] = True
-    is_watched &= [not feature.has_gaps for feature in schema.features]
-    watched, new_gaps = np.flatnonzero(is_watched), list[NewGaps]()
+    used = np.flatnonzero(np.bincount(named.tree.feature[named.tree.is_split])).tolist()
+    gapless = [column for column in used if not schema.features[column].has_gaps]
+    whole = [column for column in used if schema.features[column].kind == "integer"]
+    sightings: Sightings = []
+
+    def note(start: int, column: int, novelty: Novelty, is_found: Any) -> None:
+        if is_found.any():
+            sightings.append((Surprise(column, novelty), start + np.flatnonzero(is_found)))
 
     def note_gaps(start: int, piece: Piece, has_gaps: np.ndarray) -> None:
-        if has_gaps[watched].any():
-            values = piece.values[:, watched]
-            is_gap = np.asarray(values != values)
-            rows = np.flatnonzero(is_gap.any(axis=1))
-            new_gaps.append(NewGaps(start + rows, is_gap[rows]))
+        for column in itertools.compress(gapless, has_gaps[gapless]):
+            values = piece.values[:, column]
+            note(start, column, Novelty.GAP, values != values)
+
+    def note_fractions(start: int, piece: Piece) -> None:
+        floor = piece.values.__array_namespace__().floor
+        for column in whole:
+            values = piece.values[:, column]
+            note(start, column, Novelty.FRACTION, floor(values) < values)
 
     table = match_table(X, schema, type(named.model).__name__)
     leaves = np.asarray(find_leaves(named.tree, table, on_gaps=note_gaps))
+    if whole:
+        map_pieces(note_fractions, table, list(table.spans()))
     places = book.place_of_leaf.take(leaves)
     rule = book.rules.take(places)
-    if new_gaps:
-        found = NewGaps(*map(np.concatenate, zip(*new_gaps, strict=True)))
-        rule = _with_new_gaps(rule, book, places[found.rows], found, watched)
+    if sightings:
+        rule = _reworded(rule, book, places, sightings)
     columns = {"leaf": leaves, "rule": rule} | prediction_columns(named, leaves)
     if predictions is not None and not named.output_names:  # whose leaves always decide
         columns["prediction"] = np.asarray(predictions)
@@ -134,22 +159,30 @@ def _mean_costs(tree: Tree, leaves: np.ndarray, costs: np.ndarray) -> np.ndarray
     return expected_costs(tree.observed_value[leaves], costs)[np.arange(len(leaves)), chosen]
 
 
-def _with_new_gaps(
-    rule: pd.Categorical, book: RuleBook, places: np.ndarray, gaps: NewGaps, watched: np.ndarray
+def _reworded(
+    rule: pd.Categorical, book: RuleBook, places: np.ndarray, sightings: Sightings
 ) -> pd.Categorical:
     """Rewords the rules of these rows, so that each is true of its row."""
-    features = book.paths.conditions.feature[book.paths.steps]
-    cases = pd.factorize(places)[0]  # rows that share a leaf, and gaps on the path to it
-    for column, is_gap in zip(watched, gaps.is_gap.T, strict=True):
-        if is_gap.any():
-            is_on_path = (features == column).any(axis=1)[places]
-            cases = pd.factorize(2 * cases + (is_gap & is_on_path))[0]
-    examples = np.unique(cases, return_index=True)[1]
-    texts = [book.rule(places[row], set(watched[gaps.is_gap[row]].tolist())) for row in examples]
+    is_surprising = np.zeros(len(places), bool)
+    for _, own in sightings:
+        is_surprising[own] = True
+    rows, position = np.flatnonzero(is_surprising), np.cumsum(is_surprising) - 1
+    marks = {surprise: np.zeros(len(rows), bool) for surprise, _ in sightings}
+    for surprise, own in sightings:
+        marks[surprise][position[own]] = True
+    features, places = book.paths.conditions.feature[book.paths.steps], places[rows]
+    cases = pd.factorize(places)[0]  # rows that share a leaf, and surprises on the path to it
+    for surprise, is_marked in marks.items():
+        is_on_path = (features == surprise.column).any(axis=1)[places]
+        cases = pd.factorize(2 * cases + (is_marked & is_on_path))[0]
+    texts = [
+        book.rule(places[row], {surprise for surprise in marks if marks[surprise][row]})
+        for row in np.unique(cases, return_index=True)[1]
+    ]
     known = rule.categories.tolist()
     both = _categorical(known + texts)
     codes = rule.codes.astype(both.codes.dtype)
-    codes[gaps.rows] = both.codes[len(known) :][cases]
+    codes[rows] = both.codes[len(known) :][cases]
     return pd.Categorical.from_codes(codes, dtype=both.dtype)
 
 

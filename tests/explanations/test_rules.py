@@ -81,6 +81,22 @@ def test_a_gap_that_training_lacked_is_in_its_rows_rule():
         assert new.iloc[row].isna().any() or rule == listed[leaf]
 
 
+def test_a_fraction_in_a_column_of_integers_gets_the_threshold_in_full():
+    model = jt.DecisionTreeClassifier().fit(np.array([[30], [31], [32]]), [0, 1, 2])
+    new = np.array([[30], [30.2], [30.7], [31], [31.6], [-0.5]])
+    expected = ["x <= 30", "x <= 30.5", "30.5 < x <= 31.5", "x is 31", "x > 31.5", "x <= 30.5"]
+    for rows in (new, jnp.asarray(new)):
+        assert [rule.replace("feature_0", "x") for rule in model.explain(rows).rule] == expected
+
+
+def test_a_row_may_hold_both_a_fraction_and_a_new_gap():
+    X = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]})
+    model = jt.DecisionTreeClassifier().fit(X, [0, 1, 2, 3])
+    found = model.explain(pd.DataFrame({"a": [0.25, 0.25, 0], "b": [np.nan, 1, np.nan]})).rule
+    assert found.str.startswith("a <= 0.5 and").tolist() == [True, True, False]
+    assert found.str.endswith("or missing").tolist() == [True, False, True]
+
+
 def rules_of(column, y, **parameters):
     model = jt.DecisionTreeClassifier(**parameters).fit(pd.DataFrame({"x": column}), y)
     return {rule.removeprefix("x ") for rule in model.rules().rule}
