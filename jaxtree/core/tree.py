@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 from jaxtyping import Bool, Float64, Int32, UInt32
+from scipy import sparse
 
 from jaxtree.kernels.blocks import AnyArray
 
@@ -140,6 +141,14 @@ class Tree:
 
         return leaves_of_numbers(self, X)
 
+    def decision_path(self, X: object) -> sparse.csr_matrix:
+        """[rows, nodes], with a 1 for each node that a row passes.
+
+        Args:
+            X: Rows of numbers, with the columns in the order of the fit.
+        """
+        return paths_to(self, self.apply(X))
+
     def replace(self, **fields: Any) -> "Tree":
         """A copy with some arrays changed.
 
@@ -177,6 +186,18 @@ def without_unused_slots(tree: Tree) -> Tree:
     return tree.replace(
         children_left=renumbered[tree.children_left], parent=renumbered[tree.parent]
     )
+
+
+def paths_to(tree: Tree, leaves: AnyArray) -> sparse.csr_matrix:
+    """[leaves, nodes] for a NumPy tree, with a 1 at each of `leaves` and at its ancestors."""
+    node = np.asarray(leaves)
+    ends = np.cumsum(tree.depth[node] + 1, dtype=np.int64)
+    passed, place = np.empty(ends[-1], np.int32), ends - 1
+    while len(node):
+        passed[place] = node
+        node, place = tree.parent[node[node > 0]], place[node > 0] - 1
+    shape = len(ends), len(tree.parent)
+    return sparse.csr_matrix((np.ones(len(passed), np.intp), passed, np.append(0, ends)), shape)
 
 
 def splits_by_depth(tree: Tree) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ from sklearn.utils import estimator_html_repr
 
 from jaxtree import explanations, export, metrics, plots
 from jaxtree.core.passes.pruning import split_gains
-from jaxtree.core.tree import Tree
+from jaxtree.core.tree import Tree, paths_to
 from jaxtree.engine.prediction import find_leaves
 from jaxtree.engine.subtrees import with_shrinkage
 from jaxtree.estimators.deciding import DecidingClassifier, answers, decide, differs_by_row
@@ -146,14 +146,7 @@ class FittedTree(FittedColumns):
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        tree, node = self._tree(), np.asarray(self.apply(X))
-        ends = np.cumsum(tree.depth[node] + 1, dtype=np.int64)
-        passed, place = np.empty(ends[-1], np.int32), ends - 1
-        while len(node):
-            passed[place] = node
-            node, place = tree.parent[node[node > 0]], place[node > 0] - 1
-        shape = len(ends), len(tree.parent)
-        return sparse.csr_matrix((np.ones(len(passed), np.intp), passed, np.append(0, ends)), shape)
+        return paths_to(self._tree(), self.apply(X))
 
     def rules(self) -> pd.DataFrame:
         """A row for each leaf, indexed by the numbers that `apply` gives.

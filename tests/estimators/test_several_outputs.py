@@ -220,6 +220,7 @@ def test_a_tree_applies_itself_to_numbers():
     X, y = numeric_table(0, gaps=True)
     model = jt.DecisionTreeClassifier().fit(X, y)
     np.testing.assert_array_equal(model.tree_.apply(X.astype(np.float32)), model.apply(X))
+    assert (model.tree_.decision_path(X) != model.decision_path(X)).nnz == 0
     assert (model.tree_.n_outputs, model.tree_.n_classes.tolist()) == (1, [2])
     with pytest.raises(ValueError, match="X has 2 features, but the tree splits on feature 3"):
         model.tree_.apply(X[:, :2])
