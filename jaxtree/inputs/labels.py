@@ -1,6 +1,5 @@
 """Targets and predictions as checked vectors, and labels as small integer codes."""
 
-import warnings
 from typing import Any
 
 import jax
@@ -14,6 +13,7 @@ from jax.sharding import NamedSharding
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.tuning import tuning_for
 
@@ -49,11 +49,10 @@ def read_vector(values: Any, name: str) -> np.ndarray | Array:
     """One value a row. Gaps are left for the caller to find."""
     array = read_array(values, name)
     if array.ndim == 2 and array.shape[1] == 1:
-        warnings.warn(
+        warn_caller(
             f"A column-vector y was passed when a 1d array was expected. {name} was flattened; "
             "pass it with shape (rows,) to avoid this warning.",
             DataConversionWarning,
-            stacklevel=2,
         )
         with jax.enable_x64(True):
             return array.reshape(-1)

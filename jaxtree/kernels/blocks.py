@@ -127,7 +127,7 @@ def where(condition: Array, chosen: State, otherwise: State) -> State:
     )
 
 
-def along(leading: Array, like: Array) -> Array:
+def along(leading: Array, like: Array | int) -> Array:
     """`leading` with axes appended, so that it broadcasts against `like` from the left."""
     return lax.expand_dims(leading, range(leading.ndim, jnp.ndim(like)))
 

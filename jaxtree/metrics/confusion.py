@@ -1,6 +1,5 @@
 """Confusion matrices, with scikit-learn's arguments and results."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import ArrayLike
 from pandas.api.types import infer_dtype
 
 from jaxtree.inputs.labels import find_labels, read_array, show_labels
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.metrics import rates
 from jaxtree.metrics.averaging import choose_classes
@@ -67,10 +67,9 @@ def confusion_matrix(
             )
         table = table[:, places]
     elif len(table) == 1:
-        warnings.warn(
+        warn_caller(
             "Only one label occurs in y_true and y_pred, so the confusion matrix has one cell. "
-            "Pass every class as labels to get the full matrix.",
-            stacklevel=3,
+            "Pass every class as labels to get the full matrix."
         )
     if normalize is not None:
         table = rates.divide(table, table.sum(axes[normalize], keepdims=True), 0)

@@ -1,7 +1,6 @@
 """Scoring one fitted model on some rows."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from sklearn.metrics import get_scorer, make_scorer
 from jaxtree import metrics
 from jaxtree.inputs.labels import encode_labels, find_labels, positive_index, show_labels
 from jaxtree.inputs.outputs import Classes
+from jaxtree.inputs.warning import warn_caller
 from jaxtree.metrics.precision import in_64_bits
 
 # Takes a fitted model, X and y, and perhaps `sample_weight`. Higher is better.
@@ -136,7 +136,7 @@ def bind_scorer(scorer: ModelScorer, X: Any, y: Any, weights: Any) -> Callable[[
             return score(model)
         if weights is not None and not options:
             message = f"The scoring {scorer} does not support sample_weight, so it is unweighted."
-            warnings.warn(message, stacklevel=1)
+            warn_caller(message)
         if isinstance(result, dict):
             raise ValueError("A scorer must return one number. Pass several as a dict of scorers.")
         return float(result)

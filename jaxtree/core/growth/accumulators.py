@@ -83,7 +83,7 @@ def add_rows(
         flat, width = table.ravel(), table.shape[1]
         cells = live[0] * width, live[1] * width
         for column, values in entries:
-            own = along(node, column)  # type: ignore[arg-type]
+            own = along(node, column)
             cell = jnp.where(own >= 0, own * width + column, -1)
             if cell.ndim > 1:
                 cell, values = cell.ravel(), jnp.broadcast_to(values, cell.shape).ravel()
