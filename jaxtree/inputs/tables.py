@@ -11,7 +11,9 @@ from jax import Array
 
 from jaxtree.inputs.columns import Numbers
 from jaxtree.inputs.schema import Schema
+from jaxtree.kernels.blocks import AnyArray, take
 from jaxtree.kernels.programs import program
+from jaxtree.kernels.threads import core_count, map_in_threads
 from jaxtree.kernels.tuning import tuning_for
 
 PIECE_CELLS = 1 << 21
@@ -78,8 +80,13 @@ class ArrayTable(Table):
     def sample(self, rows: np.ndarray) -> Any:
         """Column by column in memory. Copying in blocks keeps the transposition in cache."""
         sample = np.empty((len(rows), self.column_count), self.dtype, "F")
-        for first in range(0, len(rows), 1024):
-            sample[first : first + 1024] = self._array[rows[first : first + 1024]]
+        firsts, shares = range(0, len(rows), 1024), min(core_count(), 4)
+
+        def copy(share: int) -> None:
+            for first in firsts[share::shares]:
+                sample[first : first + 1024] = self._array[rows[first : first + 1024]]
+
+        map_in_threads(copy, range(shares), sample.size)
         return sample
 
 
@@ -127,7 +134,7 @@ class DeviceTable(Table):
     def sample(self, rows: np.ndarray) -> Any:
         by_block = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
         parts = zip(self.blocks, by_block, self._starts, strict=False)
-        return self._as_values([block[chosen - first] for block, chosen, first in parts], rows)
+        return self._as_values([_rows_at(block, at - first) for block, at, first in parts], rows)
 
     def _as_values(self, parts: list[Any], rows: Any) -> Any:
         if isinstance(parts[0], np.ndarray):
@@ -172,6 +179,15 @@ def find_gaps(piece: Piece, start: int, schema: Schema) -> np.ndarray:
             f"row {start + row}. Clip the column to a finite range, or put NaN there for a gap."
         )
     return np.asarray(xp.isnan(values).any(axis=0))
+
+
+def _rows_at(block: AnyArray, rows: np.ndarray) -> AnyArray:
+    return block[rows] if isinstance(block, np.ndarray) else _taken(block, rows.astype(np.int32))
+
+
+@program()
+def _taken(block: Array, rows: Array) -> Array:
+    return take(block, rows)
 
 
 @program()

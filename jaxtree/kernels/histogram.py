@@ -1,5 +1,6 @@
 """Counts or integer sums of rows by (column, key, code)."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -122,7 +123,8 @@ def with_private_copies(
 
         empty = jnp.zeros(copies * cells, rows.dtype)
         table = for_blocks(len(keys), size, add_block, empty, len(keys))
-        return table.reshape(copies, *shape).sum(0, dtype=table.dtype)
+        # As a reduction over a reshaped table, this took 25 to 80 times as long on an H100.
+        return functools.reduce(jnp.add, jnp.split(table, copies)).reshape(shape)
 
     return count(codes, rows.codes_by_row, columns, rows.keys, rows.addends)
 

@@ -72,4 +72,6 @@ def _in_parallel(values: Array, starts: Array | None, carried: Array, axis: int)
     if starts is None:
         return sums - before
     start = lax.cummax(jnp.where(starts, positions(1, len(starts)), 0))
+    # Or XLA would work both out afresh for each item of whatever reads them.
+    sums, start = lax.optimization_barrier((sums, start))
     return sums - jnp.take(jnp.concatenate([before, sums - values], axis), start, axis, mode="clip")

@@ -7,7 +7,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Int, Shaped
 
-from jaxtree.kernels.blocks import most_in_batch, positions
+from jaxtree.kernels.blocks import positions
 from jaxtree.kernels.tuning import Tuning
 
 Reduction = Literal["add", "min", "max"]
@@ -37,24 +37,17 @@ def reduce_by_key(
     start, stop = live or (0, len(table))
     span = jnp.clip(jnp.asarray(stop - start), 1, SCRATCH_CELLS).astype(jnp.int32)
 
-    def through_copies(table: Array) -> Array:
-        copies = jnp.minimum(SCRATCH_CELLS // span, MOST_COPIES)
-        lane = lax.rem(positions(0, len(keys)), copies)
-        cell = jnp.where((keys >= start) & (keys < stop), lane * span + keys - start, -1)
-        scratch = jnp.full((SCRATCH_CELLS, *table.shape[1:]), identity(reduction, table.dtype))
-        scratch = _scatter(reduction, scratch, cell, values)
-        here = positions(0, SCRATCH_CELLS)
-        key = jnp.where(here < copies * span, start + lax.rem(here, span), -1)
-        return _scatter(reduction, table, key, scratch)
-
-    if is_small:
-        return through_copies(table)
-    return lax.cond(
-        most_in_batch(span) <= SCRATCH_CELLS // 2,
-        through_copies,
-        lambda table: _scatter(reduction, table, keys, values),
-        table,
-    )
+    # Scattering nothing costs less than a branch, for which the host would wait.
+    is_few = span <= SCRATCH_CELLS // 2
+    copies = jnp.minimum(SCRATCH_CELLS // span, MOST_COPIES)
+    lane = lax.rem(positions(0, len(keys)), copies)
+    cell = jnp.where(is_few & (keys >= start) & (keys < stop), lane * span + keys - start, -1)
+    scratch = jnp.full((SCRATCH_CELLS, *table.shape[1:]), identity(reduction, table.dtype))
+    scratch = _scatter(reduction, scratch, cell, values)
+    here = positions(0, SCRATCH_CELLS)
+    key = jnp.where(is_few & (here < copies * span), start + lax.rem(here, span), -1)
+    table = _scatter(reduction, table, key, scratch)
+    return table if is_small else _scatter(reduction, table, jnp.where(is_few, -1, keys), values)
 
 
 def identity(reduction: Reduction, dtype: DTypeLike) -> Array:
