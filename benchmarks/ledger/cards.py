@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 from jax.experimental import topologies
 
-from benchmarks.ledger.recording import HISTOGRAM, Call, Recording, marked_control_flow
+from benchmarks.ledger.recording import KERNELS, Call, Recording, marked_control_flow
 from benchmarks.ledger.schedule import Schedule, read_schedule
 from jaxtree.kernels.tuning import ACCELERATOR, HOPPER, Tuning
 
@@ -58,7 +58,7 @@ class Compiled(NamedTuple):
 
 
 def compile_calls(recording: Recording, card: Card) -> list[Compiled]:
-    HISTOGRAM.form, found, seen = card.tuning.histogram, [], set()
+    KERNELS.tuning, found, seen = card.tuning, [], set()
     for call in recording.calls:
         key = card, call.program, str(call.shapes)
         if key not in _compiled:

@@ -17,21 +17,29 @@ from jax._src import array, pjit
 from jax._src.interpreters import pxla
 
 from jaxtree.engine import coding, layout
-from jaxtree.kernels import histogram, hopper, programs
+from jaxtree.kernels import histogram, programs
+from jaxtree.kernels.hopper.histogram import CODES, in_shared_memory
 from jaxtree.kernels.threads import using_cores
-from jaxtree.kernels.tuning import HOPPER, tuned
+from jaxtree.kernels.tuning import Tuning, tuned
 
 
-class SwitchedHistogram:
-    """The one field in which the cards' tunings differ, so that one run serves both."""
+class SwitchedKernels:
+    """The cards' tunings differ only in their kernels, so one run serves both."""
 
-    form: histogram.Form
+    tuning: Tuning
 
-    def __call__(self, *arguments: Any) -> jax.Array:
-        return self.form(*arguments)
+    def histogram(self, *arguments: Any) -> Any:
+        return self.tuning.histogram(*arguments)
+
+    def coding(self, *arguments: Any) -> Any:
+        return self.tuning.coding(*arguments)
+
+    def walking(self, *arguments: Any) -> Any:
+        return self.tuning.walking(*arguments)
 
 
-HISTOGRAM = SwitchedHistogram()
+KERNELS = SwitchedKernels()
+SWITCHED = Tuning(histogram=KERNELS.histogram, coding=KERNELS.coding, walking=KERNELS.walking)
 
 
 @dataclasses.dataclass
@@ -79,11 +87,11 @@ class Recording(programs.Store):
         return result
 
     def tuning(self) -> contextlib.AbstractContextManager[None]:
-        return tuned(dataclasses.replace(HOPPER, histogram=HISTOGRAM), self.card)
+        return tuned(SWITCHED, self.card)
 
     def watch(self, call: Callable[[], Any]) -> None:
         execute, read, convert = pxla.ExecuteReplicated.__call__, array.ArrayImpl._value, np.asarray
-        HISTOGRAM.form = functools.partial(hopper.in_shared_memory, kernel=_on_cpu)
+        KERNELS.tuning = Tuning(histogram=functools.partial(in_shared_memory, kernel=_on_cpu))
         require = layout.require_memory
 
         def on_execute(executable: Any, *arguments: Any) -> Any:
@@ -173,4 +181,4 @@ def _site() -> str | None:
 
 def _on_cpu(codes: Any, keys: Any, addends: Any, keys_at_once: int, chunks: int) -> jax.Array:
     rows = histogram.KeyedRows(keys, addends, keys_at_once, keys_at_once, len(keys))
-    return histogram.column_by_column(codes, None, rows, hopper.CODES)
+    return histogram.column_by_column(codes, None, rows, CODES)

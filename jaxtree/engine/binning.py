@@ -15,10 +15,11 @@ from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import gather
 from jaxtree.inputs.tables import Table
 from jaxtree.kernels.blocks import positions, take
-from jaxtree.kernels.coding import Guide, code_by_edges, guide_for
+from jaxtree.kernels.coding import Guide, after_gaps, code_by_edges, guide_for
 from jaxtree.kernels.ordering import ordered_bits
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.threads import map_in_threads
+from jaxtree.kernels.tuning import Tuning
 
 
 class BinTables(NamedTuple):
@@ -33,12 +34,14 @@ def bin_table(loader: Loader, max_bins: int, dtype: np.dtype) -> tuple[Array, Co
     columns = _bins_from_sample(loader, max_bins)
     # A column with a bin for each sampled value may hold a value that the sample missed.
     is_listed = np.array([bins.lower is bins.upper for bins in columns]) & ~loader.is_precoded
-    conversion = Conversion(_as_codes, _has_unlisted_value if is_listed.any() else None)
+    conversion = Conversion(_as_codes, _has_unlisted_value if is_listed.any() else None, _by_kernel)
     codes, flagged = loader.load(conversion, _tables(loader, columns, dtype), dtype, 0)
     missed = [(span, own & is_listed) for span, own in jax.device_get(flagged) if own is not None]
     if is_listed.any() and _add_missed_values(loader, columns, missed, max_bins):
         del codes
-        codes, _ = loader.load(Conversion(_as_codes), _tables(loader, columns, dtype), dtype, 0)
+        codes, _ = loader.load(
+            conversion._replace(flag=None), _tables(loader, columns, dtype), dtype, 0
+        )
     book = CodeBook.of(columns, loader.wide, max_bins + 1)
     return codes, book, np.array([len(bins.upper) for bins in columns])
 
@@ -73,6 +76,15 @@ def _has_unlisted_value(values: Array, tables: BinTables, codes: Array) -> Array
     column = positions(0, len(codes))[:, None]
     expected = take(tables.value_of_code, column, codes.astype(jnp.int32))
     return ((ordered_bits(values) != ordered_bits(expected)) & (codes > 0)).any(axis=1)
+
+
+def _by_kernel(
+    rows: Array, tables: BinTables, tuning: Tuning, is_flagged: bool
+) -> tuple[Array, Array | None] | None:
+    if tables.is_precoded is not None or tables.no_codes.dtype != np.uint8:
+        return None
+    listed = ordered_bits(tables.value_of_code) if is_flagged else None
+    return tuning.coding(rows, after_gaps(tables.edges), listed)
 
 
 def _bins_from_sample(loader: Loader, max_bins: int) -> list[ColumnBins]:

@@ -16,6 +16,7 @@ from jaxtree.inputs.tables import Piece, Table
 from jaxtree.kernels.blocks import AnyArray, block_dividing, window
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import core_count, in_threads
+from jaxtree.kernels.tuning import Tuning
 
 RESIDENT_CELLS = 1 << 29
 RESIDENT_PARTS = 10  # a conversion's temporaries are a few times its input
@@ -30,6 +31,8 @@ class Conversion(NamedTuple):
 
     convert: Callable[..., Array]  # gives what to store
     flag: Callable[..., Array] | None = None  # is also given that, and flags some columns
+    # Both at once, from [rows, columns], where the tuning has a kernel for them.
+    by_kernel: Callable[..., tuple[Array, Array | None] | None] | None = None
 
 
 class Loader(NamedTuple):
@@ -58,7 +61,7 @@ class Loader(NamedTuple):
         self, conversion: Conversion, tables: object, dtype: np.dtype, fill: float
     ) -> tuple[Array, list[tuple[Span, Array | None]]]:
         """Write each piece into its device's block. Also returns each piece's flags."""
-        table, placement, (convert, flag) = self.table, self.placement, conversion
+        table, placement, (convert, flag, _) = self.table, self.placement, conversion
         cells = RESIDENT_CELLS if table.is_resident else placement.tuning.upload_cells
         size = block_dividing(placement.capacity, max(1024, cells // table.column_count))
         shape = table.column_count, placement.capacity
@@ -85,7 +88,13 @@ class Loader(NamedTuple):
                     values, own = uploaded(index, start, stop)[0], own_tables[index]
                     part = _part_rows(table, placement, len(values))
                     blocks[index], flags = _write_in_parts(
-                        blocks[index], values, own, first, conversion=conversion, size=part
+                        blocks[index],
+                        values,
+                        own,
+                        first,
+                        conversion=conversion,
+                        size=part,
+                        tuning=placement.tuning,
                     )
                 else:
                     result, flags = next(results)
@@ -122,8 +131,19 @@ def _write(block: Array, piece: Array, first: Array) -> Array:
 
 @program(donate=("block",))
 def _write_in_parts(
-    block: Array, values: Array, tables: object, first: Array, *, conversion: Conversion, size: int
+    block: Array,
+    values: Array,
+    tables: object,
+    first: Array,
+    *,
+    conversion: Conversion,
+    size: int,
+    tuning: Tuning,
 ) -> tuple[Array, Array | None]:
+    by_kernel, is_flagged = conversion.by_kernel, conversion.flag is not None
+    if by_kernel and (found := by_kernel(values, tables, tuning, is_flagged)):
+        return lax.dynamic_update_slice_in_dim(block, found[0], first, 1), found[1]
+
     def write(block: Array, start: Array) -> tuple[Array, Array | None]:
         # Sliced from the table as it is, XLA would first transpose the whole of it.
         part = window(values.ravel(), start * values.shape[1], size * values.shape[1])

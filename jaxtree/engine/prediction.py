@@ -244,6 +244,8 @@ def _leaves(
     def leaves_in(routes: Routes) -> Array:
         is_worth_packing = 4 * row_count >= len(routes.left)
         packed = PackedRoutes.of(routes, column_count) if is_worth_packing else None
+        if packed and (leaves := tuning.walking(*packed, values, by_column)) is not None:
+            return leaves
         is_deep = tuning.is_scalar and len(routes.left) > node_bucket(1)
         leaves_of = functools.partial(descend, routes) if packed is None else packed.descend
 

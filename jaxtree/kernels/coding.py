@@ -41,7 +41,7 @@ class Guide:
 
 def guide_for(edges: Integer[np.ndarray, "columns width"], row_count: int) -> Guide | None:
     """None where the edges crowd together, or there are too few rows to repay it."""
-    size, edges = min(MOST_GUIDE_CELLS, power_below(row_count // 32)), _after_gaps(edges)
+    size, edges = min(MOST_GUIDE_CELLS, power_below(row_count // 32)), after_gaps(edges)
     if size < edges.shape[1]:
         return None
     is_finite = edges < edges[:, -1:]
@@ -73,7 +73,7 @@ def code_by_edges(
     """
     bits, width = keys_with_gaps_first(values), edges.shape[1]
     column, steps = positions(0, len(edges))[:, None], width.bit_length() - 1
-    place, flat = jnp.broadcast_to(column * width, values.shape), _after_gaps(edges).ravel()
+    place, flat = jnp.broadcast_to(column * width, values.shape), after_gaps(edges).ravel()
 
     def read(table: Array, index: Array) -> Array:
         return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
@@ -86,7 +86,7 @@ def code_by_edges(
     return place - column * width
 
 
-def _after_gaps(edges: Values) -> Values:
+def after_gaps(edges: Values) -> Values:
     """A first edge that only gaps do not pass spares a second look at the values."""
     lowest = np.iinfo(edges.dtype).min
     return edges.__array_namespace__().pad(edges[:, :-1], ((0, 0), (1, 0)), constant_values=lowest)

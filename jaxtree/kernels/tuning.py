@@ -2,16 +2,24 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
 import jax
+from jax import Array
 
 from jaxtree.kernels import hopper
 from jaxtree.kernels.devices import default_device
 from jaxtree.kernels.histogram import Form, column_by_column, with_private_copies
+from jaxtree.kernels.hopper.coding import in_one_pass
+from jaxtree.kernels.hopper.histogram import in_shared_memory
+from jaxtree.kernels.hopper.walking import row_by_row
 
 NO_LIMIT = 2**31 - 1
+
+
+def _left_to_xla(*_: object) -> None:
+    return None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -19,6 +27,9 @@ class Tuning:
     """The defaults suit any accelerator. A cell is one value of an array."""
 
     histogram: Form = with_private_copies
+    # Kernels as in `hopper`. Each gives None for what it leaves to XLA.
+    coding: Callable[..., tuple[Array, Array | None] | None] = _left_to_xla
+    walking: Callable[..., Array | None] = _left_to_xla
     # Native loops, counting sorts and NumPy, in place of wide array operations.
     is_scalar: bool = False
     reads_float64_bits: bool = True
@@ -68,7 +79,7 @@ class Tuning:
 
 
 ACCELERATOR = Tuning()
-HOPPER = Tuning(histogram=hopper.in_shared_memory)
+HOPPER = Tuning(histogram=in_shared_memory, coding=in_one_pass, walking=row_by_row)
 TPU = Tuning(reads_float64_bits=False)
 CPU = Tuning(
     histogram=column_by_column,
