@@ -223,7 +223,7 @@ def test_reading_only_the_drawn_columns_finds_what_searching_all_does(
 ):
     """Tied and constant columns leave many nodes with no cut among those drawn."""
     X, y = numeric_table(0, 3000, class_count, gaps, distinct=20)
-    X = pd.DataFrame(np.tile(X, 20)[:, :columns] // (1 + np.arange(columns) % 23))
+    X = pd.DataFrame(np.tile(X, 25)[:, :columns] // (1 + np.arange(columns) % 23))
     X[1] = np.random.default_rng(0).normal(size=len(X))
     X["text"], X["more text"] = X[0].astype(str), X[2].astype(str)
     model = tree_for(class_count, **{"max_features": 2, "random_state": 0} | options)

@@ -55,6 +55,9 @@ def assert_same(actual, expected):
             {name: value for name, value in vars(side).items() if not name.startswith("_")}
             for side in (actual, expected)
         )
+    if hasattr(expected, "_asdict"):
+        assert type(actual) is type(expected)
+        actual, expected = actual._asdict(), expected._asdict()
     if isinstance(expected, dict):
         assert set(actual) == set(expected)
         for name in expected:
