@@ -124,6 +124,8 @@ def _described(leaves: list[Any]) -> tuple[list[object], set[jax.sharding.Shardi
             types.append(type(leaf))
         elif kind is np.ndarray:
             types.append((leaf.shape, leaf.dtype, False))
+        elif kind is jax.ShapeDtypeStruct:
+            types.append((leaf.shape, leaf.dtype, leaf.weak_type))
         else:
             aval = leaf.aval
             types.append((aval.shape, aval.dtype, aval.weak_type))
@@ -136,6 +138,8 @@ def _described(leaves: list[Any]) -> tuple[list[object], set[jax.sharding.Shardi
 
 @functools.cache
 def _kind_of(leaf_type: type) -> type | None:
+    if leaf_type is jax.ShapeDtypeStruct:
+        return leaf_type
     if issubclass(leaf_type, np.ndarray | np.generic):
         return np.ndarray
     if issubclass(leaf_type, jax.core.Tracer):

@@ -7,10 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxtree as jt
 from jaxtree.engine.loading import _applied
 from jaxtree.engine.placement import _is_below
-from jaxtree.kernels import program_files
+from jaxtree.kernels import program_files, programs
 from jaxtree.kernels.programs import Program, Store
+from tests.tables import numeric_table
 from tests.watching import using
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sets modes")
@@ -131,6 +133,17 @@ def test_code_that_is_not_ours_is_not_kept(folder):
         assert _applied(np.ones(2), function=jnp.sum, by_column=True) == 2
         assert _applied(np.ones(2), function=lambda own: own.max(), by_column=True) == 1
     assert not list(folder.iterdir())
+
+
+def test_every_program_of_a_fit_on_several_cores_can_be_kept(tune, monkeypatch):
+    keys = []
+    monkeypatch.setattr(programs, "kept_on_disk", lambda key, _, made: keys.append(key) or made())
+    tune(team_cells=1, team_columns=1)
+    X, y = numeric_table(0, 4200)
+    with using(Store(uses_disk=True)), jax.default_device("cpu"):
+        jt.DecisionTreeClassifier(max_depth=3, n_jobs=2).fit(X, y).predict(X)
+    assert "_search" in [key[0].function.__name__ for key in keys]
+    assert all(map(program_files._described, keys))
 
 
 SEARCH = """
