@@ -13,7 +13,6 @@ from jaxtyping import Float
 
 from jaxtree.kernels.blocks import AnyArray, most_in_batch, padded, positions, put
 from jaxtree.kernels.ordering import (
-    Values,
     bits_at_or_below,
     from_ordered_bits,
     is_nan_bits,
@@ -66,20 +65,22 @@ def quantile_levels(bin_count: int, row_count: int) -> np.ndarray:
     return np.concatenate([low, middle, 1 - low[::-1]])
 
 
-def order_statistics(ordered: Values, levels: AnyArray) -> Values:
+def order_statistics[Values: (np.ndarray, Array)](ordered: Values, levels: AnyArray) -> Values:
     """Here and below, `ordered` is a NumPy or JAX column that is sorted with its NaNs last."""
     xp = ordered.__array_namespace__()
     last = xp.maximum(len(ordered) - 1 - xp.isnan(ordered).sum(), 0)
     return ordered[(levels * last + 0.5).astype(np.int32)]
 
 
-def distinct_values(ordered: Values, count: int) -> Values:
+def distinct_values[Values: (np.ndarray, Array)](ordered: Values, count: int) -> Values:
     """The `count` smallest, and NaN after the last."""
     xp = ordered.__array_namespace__()
-    return xp.append(ordered, np.nan)[_first_marks(_starts_value(ordered), count)]
+    return xp.append(ordered, xp.full(1, np.nan, ordered.dtype))[
+        _first_marks(_starts_value(ordered), count)
+    ]
 
 
-def quantile_edges(ordered: Values, bin_count: int) -> Values:
+def quantile_edges[Values: (np.ndarray, Array)](ordered: Values, bin_count: int) -> Values:
     """The edges of bins with equal shares, then infinities. A very common value takes one bin."""
     xp, size, is_new = ordered.__array_namespace__(), len(ordered), _starts_value(ordered)
     if isinstance(is_new, np.ndarray) and is_new.all():
@@ -95,7 +96,7 @@ def _places_without_ties(size: int, bin_count: int) -> np.ndarray:
     return _places_above_edges(np.ones(size, bool), bin_count)
 
 
-def _places_above_edges(is_new: Values, bin_count: int) -> Values:
+def _places_above_edges[Values: (np.ndarray, Array)](is_new: Values, bin_count: int) -> Values:
     xp, size = is_new.__array_namespace__(), len(is_new)
     starts = _first_marks(is_new, size + 1)
     counts = capped = xp.diff(starts).astype(np.int64)
@@ -142,14 +143,16 @@ def bins_between(edges: np.ndarray) -> ColumnBins:
     return ColumnBins(np.append(-np.inf, edges), np.append(edges, np.inf))
 
 
-def edge_table(edges: Values, dtype: DTypeLike) -> Values:
+def edge_table[Values: (np.ndarray, Array)](edges: Values, dtype: DTypeLike) -> Values:
     """From float64 [columns, bins - 1], the `edges` that `code_by_edges` takes for `dtype`."""
     spare = (1 << (edges.shape[1] + 1).bit_length()) - edges.shape[1]
     xp = edges.__array_namespace__()
     return bits_at_or_below(xp.pad(edges, ((0, 0), (0, spare)), constant_values=np.inf), dtype)
 
 
-def last_code_where(holds: Callable[[Values], Values], low: Values, high: Values) -> Values:
+def last_code_where[Values: (np.ndarray, Array)](
+    holds: Callable[[Values], Values], low: Values, high: Values
+) -> Values:
     """By bisection: the last code, from `low` to before `high`, for which `holds`."""
 
     def halve(bounds: tuple[Values, Values]) -> tuple[Values, Values]:
@@ -165,7 +168,7 @@ def last_code_where(holds: Callable[[Values], Values], low: Values, high: Values
     return bounds[0]
 
 
-def midpoint(low: Values, high: Values) -> Values:
+def midpoint[Values: (np.ndarray, Array)](low: Values, high: Values) -> Values:
     """Halfway, or `low` where that would round to `high`. Halving first avoids overflow."""
     if isinstance(low, np.ndarray) and low.dtype.kind == "c":
         total, error = exact_sum(low.real / 2, high.real / 2)
@@ -183,13 +186,13 @@ def exact_sum(first: np.ndarray, second: np.ndarray | float) -> tuple[np.ndarray
     return total, (first - (total - second_part)) + (second - second_part)
 
 
-def _starts_value(ordered: Values) -> Values:
+def _starts_value[Values: (np.ndarray, Array)](ordered: Values) -> Values:
     xp = ordered.__array_namespace__()
     keys = ordered if isinstance(ordered, np.ndarray) else ordered_bits(ordered)
     return xp.append(True, keys[1:] != keys[:-1]) & ~xp.isnan(ordered)
 
 
-def _first_marks(is_marked: Values, count: int) -> Values:
+def _first_marks[Values: (np.ndarray, Array)](is_marked: Values, count: int) -> Values:
     """The positions of the first `count` marks; the length, for those that are not there."""
     if isinstance(is_marked, np.ndarray):
         return padded(np.flatnonzero(is_marked)[:count], count, len(is_marked))

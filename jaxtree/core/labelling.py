@@ -4,16 +4,16 @@ import functools
 import operator
 
 import numpy as np
+from jax import Array
 from jaxtyping import Float64, Integer
 
 from jaxtree.kernels.blocks import AnyArray
-from jaxtree.kernels.ordering import Values
 
 CLASS_TIE = 1e-12
 PIECE_CELLS = 1 << 16
 
 
-def best_class(
+def best_class[Values: (np.ndarray, Array)](
     probabilities: Float64[Values, "... classes"],
     costs: Float64[AnyArray, "... classes classes"] | None,
 ) -> Integer[Values, "..."]:
@@ -32,7 +32,7 @@ def best_class(
     return chosen
 
 
-def expected_costs(
+def expected_costs[Values: (np.ndarray, Array)](
     amounts: Float64[Values, "... classes"], costs: Float64[AnyArray, "... classes classes"]
 ) -> Float64[Values, "... classes"]:
     """The cost of predicting each class for these amounts of each actual class."""
@@ -47,7 +47,7 @@ def excess_costs(costs: AnyArray) -> AnyArray:
     return costs - costs.min(-1, keepdims=True)
 
 
-def error_rate(
+def error_rate[Values: (np.ndarray, Array)](
     probabilities: Float64[Values, "... classes"],
     costs: Float64[AnyArray, "... classes classes"] | None,
 ) -> Float64[Values, "..."]:
@@ -58,7 +58,7 @@ def error_rate(
     return expected_costs(probabilities, excess_costs(costs)).min(-1)
 
 
-def incurred_costs(
+def incurred_costs[Values: (np.ndarray, Array)](
     probabilities: Float64[Values, "... classes"],
     actual: Float64[Values, "... classes"],
     costs: Float64[AnyArray, "... classes classes"],

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +10,10 @@ from jax.custom_batching import sequential_vmap
 
 from jaxtree.kernels.tuning import tuning_for
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
-
-def needs_x64(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def needs_x64[**Parameters, Result](
+    function: Callable[Parameters, Result],
+) -> Callable[Parameters, Result]:
     @functools.wraps(function)
     def checked(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
         given = [*jax.tree.leaves((arguments, options)), lax.iota(jnp.int32, 1)]
@@ -32,6 +30,6 @@ def needs_x64(function: Callable[Parameters, Result]) -> Callable[Parameters, Re
     return checked
 
 
-def batched_as_tuned(function: Callable[..., Result]) -> Callable[..., Result]:
+def batched_as_tuned[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Under `vmap`, trees run together on an accelerator, and in turn where loops are scalar."""
     return sequential_vmap(lambda *given: function(*given)) if tuning_for().is_scalar else function

@@ -56,7 +56,7 @@ def wide_bins(table: Table, placement: Placement, index: int, max_bins: int | No
 
 def _tables(loader: Loader, columns: list[ColumnBins], dtype: np.dtype) -> BinTables:
     bin_count = max(2, *(len(bins.upper) for bins in columns))
-    upper = CodeBook.of(columns, {}, 1 << bin_count.bit_length()).upper
+    upper = np.asarray(CodeBook.of(columns, {}, 1 << bin_count.bit_length()).upper)
     edges = np.where(np.isnan(upper[:, 2 : bin_count + 1]), np.inf, upper[:, 1:bin_count])
     edges, is_precoded = binning.edge_table(edges, loader.dtype), loader.is_precoded
     precoded = is_precoded if is_precoded.any() else None

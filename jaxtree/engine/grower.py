@@ -67,7 +67,7 @@ class Grower:
         else:
             cells = plan.row_capacity * plan.feature_count * plan.sums_per_cut
             levels = plan.tuning.step_cells * (mesh.size if mesh else 1) // cells
-            until = np.int32(self.level.depth.max() + (most_levels or max(1, levels)))
+            until = np.int32(int(self.level.depth.max()) + (most_levels or max(1, levels)))
             self.state = steps.grow_levels(self.problem, self.state, until, plan=plan, mesh=mesh)
         self.level = to_host(self.state.growth.level)
 

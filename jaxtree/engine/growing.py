@@ -5,7 +5,7 @@ import itertools
 import operator
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -27,8 +27,6 @@ from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import in_threads
 from jaxtree.kernels.tuning import tuning_for
 
-Result = TypeVar("Result")
-
 
 class _Job(NamedTuple):
     coded: Coded
@@ -39,7 +37,7 @@ class _Job(NamedTuple):
     advance: Callable[[float], object]
 
 
-def grow(
+def grow[Result](
     coded: Coded,
     method: Method,
     batch: Batch,

@@ -7,7 +7,7 @@ best, so the whole tree never gets worse.
 
 import dataclasses
 from collections.abc import Callable, Generator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -35,8 +35,6 @@ from jaxtree.inputs.memory import require_memory
 from jaxtree.kernels.blocks import AnyArray, bucket, power_below
 from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.threads import core_count, in_threads
-
-Result = TypeVar("Result")
 
 
 class Lookahead(NamedTuple):
@@ -72,7 +70,7 @@ class _Member(NamedTuple):
         return grow(self.coded, self.method, batch, layout, lambda _: None, lambda _, trees: trees)
 
 
-def grow_looking_ahead(
+def grow_looking_ahead[Result](
     coded: Coded,
     method: Method,
     lookahead: Lookahead,

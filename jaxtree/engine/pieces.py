@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 from jax import Array
@@ -11,12 +10,10 @@ from jaxtree.inputs.tables import Piece, Table
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.threads import core_count, map_in_threads
 
-Result = TypeVar("Result")
-
 TASKS_A_CORE = 8
 
 
-def map_pieces(
+def map_pieces[Result](
     function: Callable[[int, Piece], Result],
     table: Table,
     spans: Sequence[tuple[int, int]],

@@ -14,7 +14,7 @@ from jax.typing import DTypeLike
 from jaxtree.engine.processes import gather, spans_processes
 from jaxtree.inputs import memory
 from jaxtree.inputs.tables import DeviceTable, Table, row_blocks
-from jaxtree.kernels.blocks import AnyArray, State, bucket, padded
+from jaxtree.kernels.blocks import AnyArray, bucket, padded
 from jaxtree.kernels.devices import chosen_device, default_device, host_device
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.tuning import tuning_for
@@ -118,7 +118,7 @@ class Placement:
             )
 
 
-def on_mesh(
+def on_mesh[State](
     mesh: Mesh | None, function: Callable[..., State], inputs: object, outputs: object
 ) -> Callable[..., State]:
     """Inside `jit`: run `function` on each device's part."""

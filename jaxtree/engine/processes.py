@@ -2,21 +2,18 @@
 
 import pickle
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from jax.sharding import Mesh
 
 from jaxtree.kernels.blocks import bucket
 
-Finding = TypeVar("Finding")
-
 
 def spans_processes(mesh: Mesh | None) -> bool:
     return mesh is not None and len({device.process_index for device in mesh.devices.flat}) > 1
 
 
-def gather(mesh: Mesh | None, finding: Finding) -> list[Finding]:
+def gather[Finding](mesh: Mesh | None, finding: Finding) -> list[Finding]:
     """Every process's finding, in order. They all run this same program, so pickle is safe."""
     if not spans_processes(mesh):
         return [finding]
@@ -28,7 +25,7 @@ def gather(mesh: Mesh | None, finding: Finding) -> list[Finding]:
     return [pickle.loads(row[:size].tobytes()) for row, size in zip(padded, sizes, strict=True)]
 
 
-def check_everywhere(mesh: Mesh | None, check: Callable[[], Finding]) -> Finding:
+def check_everywhere[Finding](mesh: Mesh | None, check: Callable[[], Finding]) -> Finding:
     """Run a check, so that one process's bad input stops all of them instead of stranding them."""
     try:
         result = check()

@@ -10,7 +10,6 @@ from jax import Array
 from jaxtree.engine.placement import Placement
 from jaxtree.kernels.blocks import AnyArray, bucket, for_blocks, positions
 from jaxtree.kernels.hashing import mix
-from jaxtree.kernels.ordering import Values
 from jaxtree.kernels.programs import program
 
 MOST_DRAWS = 2**31 - 2**27
@@ -75,7 +74,9 @@ class Sampler:
         return placement.join(blocks)
 
 
-def _drawn(seed: Values, turn: Values, row_count: Values | int, ends: Values | None) -> Values:
+def _drawn[Values: (np.ndarray, Array)](
+    seed: Values, turn: Values, row_count: Values | int, ends: Values | None
+) -> Values:
     # One round would give every seed the same sequence, from another start.
     low = mix(seed, turn)
     share = (

@@ -22,7 +22,6 @@ from jaxtree.core.growth.sorted.order import Order
 from jaxtree.core.growth.stages import StageState
 from jaxtree.engine.placement import AXIS, BY_ROW, BY_ROW_OF_COLUMNS, EVERYWHERE, on_mesh
 from jaxtree.engine.team import shares_of
-from jaxtree.kernels.blocks import State
 from jaxtree.kernels.programs import LARGE, MEDIUM, program
 
 
@@ -72,7 +71,7 @@ def propose(
     return on_mesh(mesh, step, inputs, EVERYWHERE)(problem, is_included, depth)
 
 
-def stacked(members: list[State]) -> State:
+def stacked[State](members: list[State]) -> State:
     """A group's arrays along a first axis. A lone tree has no such axis."""
     if len(members) == 1:
         return members[0]
@@ -102,7 +101,7 @@ def target_axes(targets: Targets) -> Targets:
     return Targets(None, 0 if np.ndim(targets.weight) == 2 else None)  # type: ignore[arg-type]
 
 
-def _spread(
+def _spread[State](
     step: Callable[[Problem, State], StageState],
     mesh: Mesh | None,
     problem: Problem,
@@ -139,7 +138,7 @@ def _is_group(problem: Problem) -> bool:
 
 
 @program()
-def _stacked_on_device(members: list[State]) -> State:
+def _stacked_on_device[State](members: list[State]) -> State:
     return jax.tree.map(lambda *own: jnp.stack(own), *members)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,6 @@ from jaxtree.inputs.outputs import Classes, in_fitted_order, labels_at
 from jaxtree.inputs.parameters import hardware_of
 from jaxtree.inputs.schema import Schema
 from jaxtree.metrics.precision import in_64_bits
-
-Model = TypeVar("Model")
 
 
 class Fitted(NamedTuple):
@@ -47,7 +45,7 @@ class Fitted(NamedTuple):
     def shrunk(self, strength: float) -> "Fitted":
         return self._replace(tree=with_shrinkage(self.tree, strength))
 
-    def give_to(self, model: Model) -> Model:
+    def give_to[Model](self, model: Model) -> Model:
         for name, value in self._asdict().items():
             if self.classes is not None or name not in ("classes", "cost_matrix", "class_order"):
                 setattr(model, f"{name}_", value)

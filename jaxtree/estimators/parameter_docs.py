@@ -3,9 +3,6 @@
 import inspect
 import re
 import textwrap
-from typing import TypeVar
-
-Class = TypeVar("Class", bound=type)
 
 SHARED = """
 max_depth: The most splits between the root and a leaf. None sets no limit.
@@ -90,7 +87,7 @@ class explained_by:
         entries = re.finditer(r"^(\w+): .*\n(?: .*\n)*", "".join((SHARED, *texts)), re.MULTILINE)
         self.entries = {entry[1]: entry[0] for entry in entries}
 
-    def __call__(self, estimator: Class) -> Class:
+    def __call__[Class: type](self, estimator: Class) -> Class:
         prose, heading, examples = inspect.cleandoc(estimator.__doc__ or "").partition("Examples:")
         listed = "".join(
             f"{self.entries[name]}    Default: `{parameter.default!r}`.\n"

@@ -167,7 +167,7 @@ def _thresholds(named: NamedTree) -> np.ndarray:
     if (lost := np.flatnonzero(is_cut & is_lost)).size:
         raise _refusal(
             f"it rounds its input to float32, which is too coarse for the split "
-            f"{describe_split(named, lost[0]).left}",
+            f"{describe_split(named, int(lost[0])).left}",
             "Subtract an offset from that column, or convert it to float32, and fit again",
         )
     return np.where(is_cut, rounded, exact)

@@ -1,7 +1,6 @@
 """Loops over fixed-size blocks: shapes stay static, while the work follows a traced count."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,6 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 
-State = TypeVar("State")
 AnyArray = Array | np.ndarray  # on a device, or on the host
 
 
@@ -53,7 +51,7 @@ def _most_of_members(_: int, is_batched: list[bool], counts: Array) -> tuple[Arr
     return most_in_batch(counts.max(0) if is_batched[0] else counts), False
 
 
-def for_blocks(
+def for_blocks[State](
     stop: ArrayLike,
     size: int,
     body: Callable[[Array, State], State],
@@ -80,7 +78,7 @@ def positions(first: ArrayLike, size: int) -> Array:
     return lax.iota(jnp.int32, size) + first
 
 
-def window(arrays: State, first: ArrayLike, size: int) -> State:
+def window[State](arrays: State, first: ArrayLike, size: int) -> State:
     """`size` items from `first` of each array. XLA shifts a window that runs past the end."""
     return jax.tree.map(
         lambda array: lax.dynamic_slice_in_dim(array, first, size, allow_negative_indices=False),
@@ -92,7 +90,7 @@ def item_at(array: Array, index: Array | int, axis: int = 0) -> Array:
     return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
 
 
-def put_window(arrays: State, first: ArrayLike, values: State) -> State:
+def put_window[State](arrays: State, first: ArrayLike, values: State) -> State:
     return jax.tree.map(
         lambda array, value: lax.dynamic_update_slice_in_dim(
             array, value.astype(array.dtype), first, 0, allow_negative_indices=False
@@ -102,14 +100,14 @@ def put_window(arrays: State, first: ArrayLike, values: State) -> State:
     )
 
 
-def take(arrays: State, *index: ArrayLike) -> State:
+def take[State](arrays: State, *index: ArrayLike) -> State:
     """Gather from each array. An index outside it reads the nearest end."""
     return jax.tree.map(
         lambda array: array.at[index].get(mode="clip", wrap_negative_indices=False), arrays
     )
 
 
-def put(arrays: State, index: Array | tuple[Array, ...], values: State) -> State:
+def put[State](arrays: State, index: Array | tuple[Array, ...], values: State) -> State:
     """Scatter into each array. An index outside it, such as -1, writes nothing."""
     return jax.tree.map(
         lambda array, value: array.at[index].set(
@@ -120,7 +118,7 @@ def put(arrays: State, index: Array | tuple[Array, ...], values: State) -> State
     )
 
 
-def where(condition: Array, chosen: State, otherwise: State) -> State:
+def where[State](condition: Array, chosen: State, otherwise: State) -> State:
     """`jnp.where` over pytrees, with `condition` along the leading axes."""
     return jax.tree.map(
         lambda left, right: jnp.where(along(condition, left), left, right), chosen, otherwise
@@ -132,7 +130,7 @@ def along(leading: Array, like: Array | int) -> Array:
     return lax.expand_dims(leading, range(leading.ndim, jnp.ndim(like)))
 
 
-def padded(arrays: State, size: int, fill: float = 0, axis: int = 0) -> State:
+def padded[State](arrays: State, size: int, fill: float = 0, axis: int = 0) -> State:
     """NumPy arrays, made `size` long."""
 
     def pad(array: np.ndarray) -> np.ndarray:

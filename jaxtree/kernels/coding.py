@@ -9,7 +9,7 @@ from jax import Array, lax
 from jaxtyping import Float, Int32, Integer
 
 from jaxtree.kernels.blocks import AnyArray, positions, power_below, put
-from jaxtree.kernels.ordering import Values, from_ordered_bits, keys_with_gaps_first
+from jaxtree.kernels.ordering import from_ordered_bits, keys_with_gaps_first
 from jaxtree.kernels.sorting import sort_keys
 
 GUIDED_STEPS = (2, 4)
@@ -86,7 +86,7 @@ def code_by_edges(
     return place - column * width
 
 
-def after_gaps(edges: Values) -> Values:
+def after_gaps[Values: (np.ndarray, Array)](edges: Values) -> Values:
     """A first edge that only gaps do not pass spares a second look at the values."""
     lowest = np.iinfo(edges.dtype).min
     return edges.__array_namespace__().pad(edges[:, :-1], ((0, 0), (1, 0)), constant_values=lowest)
@@ -153,7 +153,7 @@ def code_type(code_count: int) -> np.dtype:
     )
 
 
-def _is_new(sorted_keys: Values) -> Values:
+def _is_new[Values: (np.ndarray, Array)](sorted_keys: Values) -> Values:
     """Marks the first of each value in sorted `keys_with_gaps_first`, but for the gaps."""
     xp = sorted_keys.__array_namespace__()
     first = sorted_keys[..., :1] != np.iinfo(sorted_keys.dtype).min

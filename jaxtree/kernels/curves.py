@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from scipy.optimize import isotonic_regression
 
-from jaxtree.kernels.blocks import AnyArray, State, bucket, positions, take
+from jaxtree.kernels.blocks import AnyArray, bucket, positions, take
 from jaxtree.kernels.ordering import ordered_bits
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.sorting import sort_keys
@@ -81,7 +81,7 @@ def is_distinct(curve: Curve) -> AnyArray:
     return xp.concatenate([edge, keys[1:] != keys[:-1], edge])
 
 
-def select(is_kept: AnyArray, arrays: State) -> State:
+def select[State](is_kept: AnyArray, arrays: State) -> State:
     """The marked rows of each array in a pytree. JAX's own masking would go through the host."""
     if isinstance(is_kept, Array):
         return take(arrays, jnp.flatnonzero(is_kept, size=int(is_kept.sum())))

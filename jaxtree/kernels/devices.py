@@ -2,13 +2,10 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
 
 import jax
 import numpy as np
 from jax._src.xla_bridge import backends_are_initialized
-
-Arrays = TypeVar("Arrays")
 
 _is_forked_after_start = False
 
@@ -37,7 +34,7 @@ def without_context_mesh() -> AbstractContextManager[object]:
     return nullcontext() if jax.sharding.get_abstract_mesh().empty else jax.set_mesh(None)
 
 
-def to_host(arrays: Arrays) -> Arrays:
+def to_host[Arrays](arrays: Arrays) -> Arrays:
     """Arrays that every device holds whole, in NumPy."""
     leaves, structure = jax.tree.flatten(arrays)
     if not leaves[0].is_fully_addressable:

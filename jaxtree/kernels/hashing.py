@@ -5,10 +5,10 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float64, UInt32
 
-from jaxtree.kernels.ordering import Values
 
-
-def mix(seed: UInt32[Values, "..."], number: Values | int) -> UInt32[Values, "..."]:
+def mix[Values: (np.ndarray, Array)](
+    seed: UInt32[Values, "..."], number: Values | int
+) -> UInt32[Values, "..."]:
     """MurmurHash3's finaliser. For one seed, different numbers give different results."""
     xp = seed.__array_namespace__()
     bits = seed + (xp.asarray(number).astype(np.uint32) + 1) * np.uint32(0x9E3779B9)

@@ -7,7 +7,7 @@ import itertools
 import threading
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -15,8 +15,6 @@ import numpy as np
 from jaxtree.kernels import tuning
 from jaxtree.kernels.devices import default_device, refuse_forked_child
 from jaxtree.kernels.program_files import kept_on_disk
-
-Result = TypeVar("Result")
 
 # XLA aborts the process at Linux's limit of 65,530 memory maps, and compiled code takes many.
 MOST_MAPS = 32_000
@@ -163,7 +161,7 @@ _shared = Store(uses_disk=True)
 store: ContextVar[Store] = ContextVar("store", default=_shared)
 
 
-class Stored(Generic[Result]):
+class Stored[Result]:
     """A function whose calls go through the store."""
 
     def __init__(
@@ -189,7 +187,7 @@ class Stored(Generic[Result]):
         return self._program._replace(constants=constants)
 
 
-def program(
+def program[Result](
     maps: int = SMALL, donate: tuple[str, ...] = (), spreads: bool = False
 ) -> Callable[[Callable[..., Result]], Stored[Result]]:
     """`jax.jit`, through the store. Keyword-only arguments are compiled in.

@@ -5,14 +5,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Int32
 
-from jaxtree.kernels.blocks import State, along, item_at, positions
+from jaxtree.kernels.blocks import along, item_at, positions
 from jaxtree.kernels.tuning import Tuning
 
 LONGEST_SUMMED_IN_PAIRS = 256
 WIDEST_NATIVE_STEP = 16
 
 
-def running_sums(
+def running_sums[State](
     values: State,
     tuning: Tuning,
     *,

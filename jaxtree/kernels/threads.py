@@ -8,15 +8,12 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import joblib
 
 from jaxtree.kernels.devices import chosen_device
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 FEWEST_CELLS = 1 << 17  # below this, handing work to threads costs more than it saves
 
@@ -48,7 +45,7 @@ def using_cores(n_jobs: int | None) -> Iterator[None]:
         _share.reset(token)
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], thread_count: int
 ) -> Generator[Result, None, None]:
     """`map`, in 64-bit mode, holding at most `thread_count` results that were not yet taken.
@@ -84,7 +81,7 @@ def in_threads(
             futures.wait(running)
 
 
-def map_in_threads(
+def map_in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], cells: int
 ) -> list[Result]:
     """Every result at once, for a job that touches about `cells` values."""

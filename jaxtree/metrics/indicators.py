@@ -1,7 +1,7 @@
 """Multilabel targets as checked boolean matrices, [rows, labels]."""
 
 from operator import length_hint
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,8 @@ from jaxtree.kernels.blocks import AnyArray
 from jaxtree.metrics.location import Location, evaluate
 from jaxtree.metrics.rates import namespace
 
-Target: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
-Indicators: TypeAlias = AnyArray | sparse.csr_array
+type Target = ArrayLike | sparse.sparray | sparse.spmatrix
+type Indicators = AnyArray | sparse.csr_array
 
 
 def is_matrix(values: object) -> bool:

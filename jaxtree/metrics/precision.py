@@ -3,19 +3,17 @@
 import functools
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import ParamSpec, TypeVar
 
 import jax
 import numpy as np
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 NARROW_TYPES = {"float64": np.float32, "int64": np.int32, "uint64": np.uint32}
 _caller_has_x64: ContextVar[bool] = ContextVar("caller_has_x64")
 
 
-def in_64_bits(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def in_64_bits[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         token = _caller_has_x64.set(jax.dtypes.canonicalize_dtype(float) == np.float64)
@@ -35,6 +33,6 @@ def narrowed(result: np.ndarray | jax.Array, *, exact: bool = False) -> np.ndarr
     """
     if _caller_has_x64.get() or result.dtype.name not in NARROW_TYPES:
         return result
-    narrow = result.astype(NARROW_TYPES[result.dtype.name])
+    narrow: np.ndarray | jax.Array = result.astype(NARROW_TYPES[result.dtype.name])
     may_round = result.dtype.kind == "f" and not exact
     return narrow if may_round or (narrow == result).all() else result

@@ -10,7 +10,6 @@ from jaxtree.engine.placement import AXIS, BY_ROW, EVERYWHERE, on_mesh
 from jaxtree.kernels.blocks import AnyArray, put
 from jaxtree.kernels.coding import code_type
 from jaxtree.kernels.hashing import mix
-from jaxtree.kernels.ordering import Values
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.sorting import entry_code, entry_row, entry_sorter
 from jaxtree.kernels.tuning import Tuning
@@ -56,7 +55,7 @@ def _on_devices(
     return on_mesh(mesh, number, EVERYWHERE, BY_ROW)(labels, is_dealt, count)
 
 
-def _folds_in_order(
+def _folds_in_order[Values: (np.ndarray, Array)](
     stratum: Values, row: Values, count: Values | int, strata: int, shuffle: bool
 ) -> Values:
     """For rows in order of class. Those that are not dealt come last, in the stratum `strata`."""
@@ -67,7 +66,9 @@ def _folds_in_order(
     return xp.where(stratum < strata, fold, -1)
 
 
-def _shuffled(stratum: Values, bounds: Values, count: Values | int) -> Values:
+def _shuffled[Values: (np.ndarray, Array)](
+    stratum: Values, bounds: Values, count: Values | int
+) -> Values:
     """Each whole run of `count` rows of a class goes to all the folds, from a random first one.
 
     The rows left over are dealt in turn, which keeps the folds' sizes even.
@@ -80,7 +81,9 @@ def _shuffled(stratum: Values, bounds: Values, count: Values | int) -> Values:
     return (place + turn) % count
 
 
-def _unshuffled(stratum: Values, row: Values, bounds: Values, count: Values | int) -> Values:
+def _unshuffled[Values: (np.ndarray, Array)](
+    stratum: Values, row: Values, bounds: Values, count: Values | int
+) -> Values:
     """`KFold` and `StratifiedKFold`'s folds.
 
     They line the classes up by first appearance and deal them out to settle each fold's share of

@@ -16,7 +16,7 @@ from jaxtree.inputs.parameters import NONE, Allowed, integer
 from jaxtree.inputs.targets import check_length
 from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.devices import to_host
-from jaxtree.kernels.ordering import Values, ordered_bits
+from jaxtree.kernels.ordering import ordered_bits
 from jaxtree.kernels.programs import program
 from jaxtree.search.fold_numbers import number_folds
 from jaxtree.search.periods import Split, read_times, splits_in_time
@@ -139,7 +139,9 @@ def _weighty_rows(weight: Array) -> tuple[Array, Array]:
     return is_counted, is_counted.sum()
 
 
-def _is_member(numbers: Values, fold: int, is_held_out: bool) -> Values:
+def _is_member[Values: (np.ndarray, Array)](
+    numbers: Values, fold: int, is_held_out: bool
+) -> Values:
     return (numbers >= 0) & ((numbers == fold) == is_held_out)
 
 

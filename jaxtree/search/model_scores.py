@@ -155,7 +155,7 @@ def _score_probabilities(
             f"{show_labels(model.classes_)}."
         )
     places[is_new] = known + np.arange(is_new.sum())  # each gets a column of zeros
-    count = max(2, known + is_new.sum())
+    count = max(2, known + int(is_new.sum()))
     table = np.pad(model.predict_proba(X), ((0, 0), (0, count - known)))
     scores = table[:, 1] if count == 2 else table
     actual = places[np.asarray(codes)]

@@ -8,7 +8,6 @@ of all folds has not turned by then, they are grown again in full.
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from jaxtree.search.results import standard_errors
 from jaxtree.search.setup import Search
 from jaxtree.search.validation import Matrices, Validation, cross_validate
 
-Result = TypeVar("Result")
-
 MOST_ROWS_WITH_WHOLE_PATH = 20_000
 DEEPEST_WITH_WHOLE_PATH = 12
 # One fold's curve has turned where it stays this share worse than its best, and worse by this many
@@ -28,7 +25,7 @@ DEEPEST_WITH_WHOLE_PATH = 12
 LEAST_RISE, LEAST_NOISES, FURTHER_GROWTH = 0.01, 2, 2
 
 
-def grow_as_needed(
+def grow_as_needed[Result](
     search: Search,
     pruner: Pruner,
     sides: tuple[Side, ...],

@@ -43,10 +43,8 @@ def test_it_has_the_parameters_and_defaults_of_scikit_learns():
         "ExtraTreesClassifier",
         "ExtraTreesRegressor",
     ):
-        assert (
-            getattr(jt, name)().get_params().items()
-            >= getattr(ensemble, name)().get_params().items()
-        )
+        theirs = getattr(ensemble, name)(categorical_features="from_dtype").get_params()
+        assert getattr(jt, name)().get_params().items() >= theirs.items()
 
 
 def test_it_is_the_mean_of_its_trees_and_each_holds_its_own_sample(fitted):

@@ -25,7 +25,7 @@ CLOSE_VALUES = {
     "unix seconds as floats": 1.7e9 + STEPS,
     "datetimes": (1_700_000_000 + STEPS).astype("M8[s]"),
     "nanoseconds": (1_700_000_000 * 10**9 + STEPS).astype("M8[ns]"),
-    "far dates": np.datetime64("9999-12-01") + STEPS,
+    "far dates": np.datetime64("9999-12-01") + STEPS.astype("m8[D]"),
     "durations": STEPS.astype("m8[ns]"),
     "above 2^53": 2**62 + 511 + STEPS,
     "least int64": np.iinfo(np.int64).min + STEPS,

@@ -19,7 +19,7 @@ from jaxtree.core.criteria.base import (
     weight_product,
 )
 from jaxtree.kernels.blocks import AnyArray
-from jaxtree.kernels.ordering import Values, from_ordered_bits
+from jaxtree.kernels.ordering import from_ordered_bits
 
 
 class SquaredError(Criterion):
@@ -108,7 +108,7 @@ class Poisson(SquaredError):
         return jnp.minimum(left.parts[..., 0], right.parts[..., 0]) > 0
 
 
-def pinball(error: Values, share: Values | float) -> Values:
+def pinball[Values: (np.ndarray, Array)](error: Values, share: Values | float) -> Values:
     return error * (share - (error < 0))
 
 

@@ -4,7 +4,7 @@ A candidate's merit is its gain as a share of the node's risk, in fixed point. I
 whether gaps go left, so one integer carries both through every reduction.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -47,9 +47,6 @@ class Leader(NamedTuple):
 
     merit: Array
     feature: Array  # as a lane, since lanes keep the features' order
-
-
-Ranked = TypeVar("Ranked", Candidate, Leader)
 
 
 def unpacked(table: AnyArray) -> Candidate:
@@ -107,7 +104,7 @@ def first_tied_for_best(merit: Array, rank: Array, axis: int) -> Array:
     return jnp.where(is_tied, rank, identity("min", rank.dtype)).min(axis)
 
 
-def best_of_features(candidates: Ranked) -> Ranked:
+def best_of_features[Ranked: (Candidate, Leader)](candidates: Ranked) -> Ranked:
     """Reduce the leading axis, whose features must not decrease."""
     count = len(candidates.merit)
     if count == 1:

@@ -32,7 +32,6 @@ from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem, Rules
 from jaxtree.core.tree import GAP, LAST_CODE
 from jaxtree.kernels.blocks import (
-    State,
     along,
     for_blocks,
     most_in_batch,
@@ -151,7 +150,7 @@ def rows_before_levels(
     return _for_windows(plan, problem, nodes, column, cells, cell_count, note, zeros)
 
 
-def _for_windows(
+def _for_windows[State](
     plan: Plan,
     problem: Problem,
     nodes: Nodes,

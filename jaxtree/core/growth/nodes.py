@@ -28,7 +28,6 @@ from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Rules, TopSplits
 from jaxtree.core.tree import GAP, LAST_CODE, NO_NODE, Tree, keep_splits, next_codes
 from jaxtree.kernels.blocks import (
-    State,
     for_blocks,
     padded,
     positions,
@@ -127,7 +126,7 @@ def empty_nodes(plan: Plan, rules: Rules) -> Nodes:
     return Nodes(inherited, integers + NO_NODE, empty_accumulators(plan, size), measured, best)
 
 
-def for_node_blocks(
+def for_node_blocks[State](
     plan: Plan, level: Level, body: Callable[[Array, State], State], state: State
 ) -> State:
     """`body(first node, state)` over a level. Past its end lie nodes that have no rows yet."""
@@ -309,7 +308,7 @@ def as_top_splits(tree: Tree, capacity: int, whole_levels: int = 0) -> TopSplits
     return TopSplits(padded(tree.children_left, capacity, NO_NODE), *cuts, whole_levels)
 
 
-def _put_block(plan: Plan, arrays: State, first: Array, block: State) -> State:
+def _put_block[State](plan: Plan, arrays: State, first: Array, block: State) -> State:
     """On an accelerator, one kernel can rewrite several short arrays, but update only one."""
     length = len(jax.tree.leaves(arrays)[0])
     if plan.tuning.is_scalar or length * plan.sums_per_cut > MOST_REWRITTEN_CELLS:

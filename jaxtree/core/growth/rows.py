@@ -8,7 +8,6 @@ from jax import Array
 
 from jaxtree.core.tree import NO_NODE
 from jaxtree.kernels.blocks import (
-    State,
     block_dividing,
     for_blocks,
     positions,
@@ -31,12 +30,12 @@ class RowBlock(NamedTuple):
     def rows(self) -> Array:
         return positions(self.first, self.size) if self.listed is None else self.listed
 
-    def read(self, arrays: State) -> State:
+    def read[State](self, arrays: State) -> State:
         if self.listed is None:
             return window(arrays, self.first, self.size)
         return take(arrays, self.listed)
 
-    def write(self, arrays: State, values: State) -> State:
+    def write[State](self, arrays: State, values: State) -> State:
         if self.listed is None:
             return put_window(arrays, self.first, values)
         return put(arrays, self.listed, values)
@@ -78,7 +77,9 @@ class Rows(NamedTuple):
             append, RowList(jnp.zeros(self.capacity, jnp.int32), jnp.int32(0))
         )
 
-    def for_each_block(self, body: Callable[[RowBlock, State], State], state: State) -> State:
+    def for_each_block[State](
+        self, body: Callable[[RowBlock, State], State], state: State
+    ) -> State:
         def visit(first: Array, carried: tuple[Array | None, State]) -> tuple[Array | None, State]:
             listed, state = carried
             block = RowBlock(first, self.block_size, listed)

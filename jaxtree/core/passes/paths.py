@@ -8,10 +8,11 @@ import numpy as np
 from jax import Array
 
 from jaxtree.kernels.blocks import AnyArray
-from jaxtree.kernels.ordering import Values
 
 
-def leaf_intervals(parent: AnyArray, alphas: Values, bars: Values) -> tuple[Values, Values]:
+def leaf_intervals[Values: (np.ndarray, Array)](
+    parent: AnyArray, alphas: Values, bars: Values
+) -> tuple[Values, Values]:
     """For increasing `pruning.pruning_bar`s and the nodes' collapse alphas. NumPy or JAX."""
     xp = alphas.__array_namespace__()
     start = xp.searchsorted(bars, alphas).astype(np.int32)
@@ -19,7 +20,9 @@ def leaf_intervals(parent: AnyArray, alphas: Values, bars: Values) -> tuple[Valu
     return start, xp.where(parent >= 0, start[parent], at_the_top)
 
 
-def path_changes(start: Values, stop: Values, amounts: Values, grid_size: int) -> Values:
+def path_changes[Values: (np.ndarray, Array)](
+    start: Values, stop: Values, amounts: Values, grid_size: int
+) -> Values:
     """[nodes, ...] -> [grid, ...], in NumPy or JAX.
 
     Add these up in order, and alphas that give the same subtree get exactly the same sums.

@@ -1,7 +1,5 @@
 """Cost-complexity pruning: every split's weakest-link alpha, in a few passes over the tree."""
 
-from typing import TypeVar
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -10,15 +8,12 @@ from jaxtyping import Float64
 from jaxtree.core.growth.candidates import TIE_SHARE
 from jaxtree.core.passes.recurrences import Links, propagate
 from jaxtree.kernels.blocks import positions, take
-from jaxtree.kernels.ordering import Values
 from jaxtree.kernels.tuning import Tuning
-
-Alphas = TypeVar("Alphas", float, np.ndarray, Array)
 
 ALPHA_TIE = 1e-10  # alphas this close, relative to their size, are the same alpha
 
 
-def split_gains(left: Values, risk: Values) -> Values:
+def split_gains[Values: (np.ndarray, Array)](left: Values, risk: Values) -> Values:
     """Each split's fall in risk; 0 at leaves and where it is only rounding. NumPy or JAX."""
     xp = risk.__array_namespace__()
     child = xp.maximum(left, 0)
@@ -75,6 +70,8 @@ def collapse_alphas(
     return propagate(links, alphas, cap_at_parent, tuning, upwards=False)
 
 
-def pruning_bar(ccp_alpha: Alphas, keeps_zero_gains: bool) -> Alphas:
+def pruning_bar[Alphas: (float, np.ndarray, Array)](
+    ccp_alpha: Alphas, keeps_zero_gains: bool
+) -> Alphas:
     """A split survives `ccp_alpha` where its collapse alpha is above this. NumPy or JAX."""
     return ccp_alpha * (1 + ALPHA_TIE) - 0.5 * (keeps_zero_gains & (ccp_alpha == 0))

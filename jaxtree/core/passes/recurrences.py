@@ -8,7 +8,7 @@ from jax import Array, lax
 from jaxtyping import Int32
 
 from jaxtree.core.tree import Tree
-from jaxtree.kernels.blocks import State, most_in_batch, positions, put_window, where
+from jaxtree.kernels.blocks import most_in_batch, positions, put_window, where
 from jaxtree.kernels.tuning import Tuning
 
 
@@ -25,7 +25,7 @@ class Links(NamedTuple):
         return cls(*map(xp.asarray, (tree.children_left, tree.parent, tree.depth)))
 
 
-def propagate(
+def propagate[State](
     links: Links,
     values: State,
     step: Callable[[Array, State], State],

@@ -23,7 +23,6 @@ from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import RowBlock, Rows
 from jaxtree.core.tree import GAP, LAST_CODE
 from jaxtree.kernels.blocks import (
-    State,
     along,
     block_dividing,
     for_blocks,
@@ -64,7 +63,7 @@ def search_random_cuts(
         """[nodes, numeric], or [1, numeric]."""
         return columns.feature_of(columns.numeric[None], take(nodes.measured.slot, node)[:, None])
 
-    def over_rows(
+    def over_rows[State](
         reductions: tuple[Reduction, ...],
         tables: State,
         values_of: Callable[[RowBlock, Array], State],
