@@ -11,6 +11,7 @@ import numpy as np
 from jaxtree.core.criteria import Criterion
 from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
 from jaxtree.core.growth.problem import UNLIMITED, Rules
+from jaxtree.core.growth.sorted.crossing import MOST_WEIGHT
 from jaxtree.core.growth.sorted.entries import Packing
 from jaxtree.core.growth.sorted.order import block_shape
 from jaxtree.core.growth.stages import choose_stages, node_bytes, reachable
@@ -48,6 +49,7 @@ class Batch(NamedTuple):
     rules: Sequence[Rules]
     row_counts: Callable[[list[int]], AnyArray]
     has_repeats: bool = False
+    most_counted: int = UNLIMITED  # in one tree, with the repeats
 
 
 class Layout(NamedTuple):
@@ -62,7 +64,7 @@ class Layout(NamedTuple):
 
 def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
     """Sizes follow the table and the tuning. Only a shortage of memory picks a leaner plan."""
-    placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch.has_repeats)
+    placement, (plan, is_few) = coded.placement, _shared_plan(coded, method, batch)
     drawn = max(int(rules.max_features or plan.feature_count) for rules in batch.rules)
     is_narrow = 3 * drawn <= plan.feature_count and (drawn + 1) * plan.row_capacity < 2**31
     if is_narrow and plan.tuning.reads_drawn_columns and not (plan.axis or plan.is_ranked):
@@ -160,12 +162,12 @@ def _member_bytes(plan: Plan, stage: Stage) -> int:
     return (32 + 4 * plan.set_words) * stage.node_capacity + 48 * plan.row_capacity + tables
 
 
-def _shared_plan(coded: Coded, method: Method, has_repeats: bool) -> tuple[Plan, np.ndarray]:
+def _shared_plan(coded: Coded, method: Method, batch: Batch) -> tuple[Plan, np.ndarray]:
     """Also says which columns have so few values that they are counted at any depth."""
     placement, is_numeric = coded.placement, ~coded.schema.is_categorical
-    weighing = Weighing.COUNTS if has_repeats else Weighing.NONE
+    weighing = Weighing.COUNTS if batch.has_repeats else Weighing.NONE
     is_weighted = coded.targets.weight is not None or method.class_weight is not None
-    if is_weighted or (has_repeats and method.criterion.scales_targets):
+    if is_weighted or (batch.has_repeats and method.criterion.scales_targets):
         weighing = Weighing.REAL
     plan = Plan(
         tuning=placement.tuning,
@@ -177,6 +179,7 @@ def _shared_plan(coded: Coded, method: Method, has_repeats: bool) -> tuple[Plan,
         category_codes=coded.category_codes,
         target_codes=placement.slot_count * method.criterion.single.is_ranked,
         has_gaps=any(own.has_gaps and own.kind != "category" for own in coded.schema.features),
+        has_small_counts=batch.most_counted <= MOST_WEIGHT,
         random_cuts=method.random_cuts,
         ties_by_seed=method.ties_by_seed,
         axis=placement.axis,

@@ -63,7 +63,9 @@ class ForestJob(NamedTuple):
             recipe.rules._replace(seed=seed, least_risk=pruner.least_risk(ccp_alpha))
             for seed in seeds
         ]
-        batch = Batch(rules, row_counts, has_repeats=sampler is not None)
+        batch = Batch(rules, row_counts)
+        if bootstrap is not None:
+            batch = batch._replace(has_repeats=True, most_counted=bootstrap.draw_count)
         return grow(coded, method, batch, plan_layout(coded, method, batch), advance, finish)
 
     def voters(self, seeds: list[int], rows: np.ndarray | slice = slice(None)) -> np.ndarray:

@@ -102,17 +102,21 @@ def first_chosen(mask: Bool[Array, "items lanes"], count: int, tuning: Tuning) -
     return lax.scan(next_above, jnp.full(mask.shape[1], -1, jnp.int32), length=count)[1]
 
 
-def ranks_among_equals(keys: Array, run_starts: Array, marks: Array) -> tuple[Array, Array]:
+def ranks_among_equals(
+    keys: Array, run_starts: Array, marks: Array, counts: Array | None = None
+) -> tuple[Array, Array]:
     """How many earlier items of its run have each item's key, by a native loop.
 
-    `run_starts` holds the position at which each item's run begins. `marks` has a slot for each
-    key, begins as zeros, and is returned for the next block.
+    `run_starts` holds a number for each item's run, which rises by at least the items in the run
+    before. `marks` has a slot for each key, begins as zeros, and is returned for the next block.
+    An item stands for as many as `counts` says.
     """
 
     def visit(index: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         mark, marks, found = state  # read a step ahead, as in `deal`
         mark = jnp.maximum(mark, window(run_starts, index, 1))
-        marks = put_window(marks, window(keys, index, 1)[0], mark + 1)
+        count = 1 if counts is None else window(counts, index, 1)
+        marks = put_window(marks, window(keys, index, 1)[0], mark + count)
         return (
             window(marks, window(keys, index + 1, 1)[0], 1),
             marks,

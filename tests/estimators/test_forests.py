@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble
 from sklearn.base import clone
+from sklearn.tree import DecisionTreeClassifier
 
 import jaxtree as jt
 from tests.reference import assert_same_tree
@@ -70,6 +71,24 @@ def test_it_is_the_mean_of_its_trees_and_each_holds_its_own_sample(fitted):
     fewer = copy.copy(forest)
     fewer.estimators_ = forest.estimators_[:3]
     np.testing.assert_allclose(fewer.predict_proba(X), each[:3].mean(0))
+
+
+@pytest.mark.parametrize("max_samples", [None, 20_000])
+def test_trees_of_many_classes_take_the_best_cut_of_their_repeated_rows(max_samples, tune):
+    """So many classes have their gains updated row by row, here across several blocks."""
+    tune(most_block_rows=256)
+    X, y = numeric_table(0, 900, 7)
+    forest = jt.RandomForestClassifier(
+        2, max_features=None, max_samples=max_samples, max_depth=4, random_state=0
+    ).fit(X, y)
+    for tree, counts in zip(forest, is_drawn(forest), strict=True):
+        own, paths = tree.tree_, tree.decision_path(X).toarray().T
+        risk = own.impurity * own.weighted_n_node_samples
+        for node in np.flatnonzero(own.is_split):
+            stump = DecisionTreeClassifier(max_depth=1).fit(X, y, counts * paths[node]).tree_
+            least = stump.impurity[1:] @ stump.weighted_n_node_samples[1:]
+            children = [own.children_left[node], own.children_right[node]]
+            assert risk[children].sum() == pytest.approx(least, rel=1e-7)
 
 
 def test_samples_are_even_and_unrelated():

@@ -108,13 +108,11 @@ def _take_turns(
 def _dealt(plan: Plan, turn: Turn, level: Level, kind: Int32[Array, " columns"]) -> Turn:
     """Deal the next columns of this kind to the nodes that could gain by them."""
     nodes, size, width = turn.nodes, plan.node_block, turn.features.shape[1]
-    Dealt = tuple[Measured, Array, Array]
+    Dealt = tuple[Measured, Measured, Array, Array]
 
     def deal_block(first: Array, state: Dealt) -> Dealt:
-        measured, features, carried = state
-        own, seed, best = window(
-            (nodes.measured, nodes.inherited.seed, nodes.best.packed), first, size
-        )
+        measured, own, features, carried = state  # read a step ahead, or XLA would copy it all
+        seed, best = window((nodes.inherited.seed, nodes.best.packed), first, size)
         draws = feature_draw(jnp.asarray(seed), kind[:, None])
         is_left = (turn.dealt == 0) | (draws > jnp.asarray(own.last_dealt))
         draws = jnp.where(is_left, draws, ~jnp.uint32(0))
@@ -134,10 +132,12 @@ def _dealt(plan: Plan, turn: Turn, level: Level, kind: Int32[Array, " columns"])
         features, last = for_blocks(plays.any(), 1, choose, unchanged)
         changed = measured.slot, measured.first, jnp.asarray(measured.last_dealt)
         slot, start, last = put_window(changed, first, (slot, running[:, 1] - counted[:, 1], last))
-        return measured._replace(slot=slot, first=start, last_dealt=last), features, running[-1]
+        measured = measured._replace(slot=slot, first=start, last_dealt=last)
+        return measured, window(measured, first + size, size), features, running[-1]
 
-    start = nodes.measured, turn.features, jnp.zeros(2, jnp.int32)
-    measured, features, counts = for_node_blocks(plan, level, deal_block, start)
+    own = window(nodes.measured, level.start, size)
+    start = nodes.measured, own, turn.features, jnp.zeros(2, jnp.int32)
+    measured, _, features, counts = for_node_blocks(plan, level, deal_block, start)
     return Turn(nodes._replace(measured=measured), features, counts[0], turn.dealt)
 
 

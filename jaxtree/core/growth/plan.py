@@ -47,6 +47,7 @@ class Plan:
     few_codes: int = 0  # and for `Columns.few_valued`
     target_codes: int = 0  # and for `Targets.rank`
     has_gaps: bool = True  # in a numeric column
+    has_small_counts: bool = False  # whether `Weighing.COUNTS` sum to at most `MOST_WEIGHT`
     random_cuts: bool = False
     ties_by_seed: bool = False  # rather than to the lowest feature
     drawn_count: int = 0  # `max_features`, where so few that only the drawn columns are read

@@ -7,11 +7,12 @@ Gini's impurity needs only the sum of the squared class counts on each side, and
 import math
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Int32, Int64
+from jaxtyping import Int32, Int64, Integer
 
-from jaxtree.core.criteria.base import real
+from jaxtree.core.criteria.base import Addends, CutSide, real
 from jaxtree.core.criteria.classes import Entropy, Gini
 from jaxtree.core.growth.cuts import CutContext
 from jaxtree.core.growth.plan import Plan, Weighing
@@ -22,13 +23,15 @@ from jaxtree.kernels.sorting import ranks_among_equals
 
 FEWEST_GINI_CLASSES = 5  # with fewer, a running count of each class is faster
 STEP_BITS = 57  # a row adds less than 32
+MOST_WEIGHT = 1 << 25  # past this, a float no longer holds a node's pairs exactly
 
 
 class Crossed(NamedTuple):
     """What a block of one lane hands to the next."""
 
-    marks: Int32[Array, " classes"]
+    marks: Integer[Array, " classes"]
     sums: tuple[Int64[Array, ""], ...]
+    weight: Int32[Array, ""] | None  # where rows repeat
 
 
 class Crossing(NamedTuple):
@@ -46,44 +49,55 @@ class Crossing(NamedTuple):
 
     def nothing_crossed(self, lanes: int) -> Crossed:
         sums = (jnp.zeros(lanes, jnp.int64),) * (2 if self.steps is None else 1)
-        return Crossed(jnp.zeros((lanes, self.plan.criterion.value_width), jnp.int32), sums)
+        marks = jnp.zeros((lanes, self.plan.criterion.value_width), jnp.int64)
+        if self.plan.weighing is Weighing.NONE:
+            return Crossed(marks.astype(jnp.int32), sums, None)
+        return Crossed(marks, sums, jnp.zeros(lanes, jnp.int32))
 
-    def gains(
+    def cuts(
         self,
         context: CutContext,
-        label: Array,
+        rows: Addends,
         in_class: Array,
         first: Array,
         offset: Array,
         crossed: Crossed,
-    ) -> tuple[Array, Crossed]:
-        """Of the cut after each row of a block, whose node starts at `first` and has `in_class`."""
-        before, marks = ranks_among_equals(label, first, crossed.marks)
-        after, left = in_class - before - 1, offset + 1
-        right = context.total.rows - left
+    ) -> tuple[CutSide, Array, Crossed]:
+        """The left side and the gain of the cut after each row of a block.
+
+        A row's node starts at `first`, and has `in_class` of its class. The side has no parts.
+        """
+        tuning, starts, whole = self.plan.tuning, offset == 0, context.total.weight
+        side, count = CutSide(offset + 1, None, context.total.parts), jnp.int32(1)
+        if rows.weight is not None:
+            weight = running_sums(rows.weight, tuning, starts=starts, carried=crossed.weight)
+            side, count = side._replace(fixed_weight=weight), rows.weight
+            first = first.astype(jnp.int64) * MOST_WEIGHT
+        label = jnp.asarray(rows.label, jnp.int32)
+        before, marks = ranks_among_equals(label, first, crossed.marks, rows.weight)
+        after, earlier, right = in_class - before - count, side.weight - count, whole - side.weight
         if self.steps is None:  # the changes in each side's pairs of rows of different classes
-            changes = [(own * 2).astype(jnp.int64) for own in (offset - before, right - after)]
+            changes = [(2 * own).astype(int) * count for own in (earlier - before, right - after)]
         else:
-            shift = 32 - lax.clz(context.total.rows).astype(jnp.int64)  # so that a node's sums fit
-            steps = [take(self.steps, count) >> shift for count in (before, after, offset, right)]
+            shift = 32 - lax.clz(whole).astype(jnp.int64)  # so that a node's sums fit
+            steps = [take(self.steps, own) >> shift for own in (before, after, earlier, right)]
             changes = [(steps[0] - steps[1]) - (steps[2] - steps[3])]
-        sums = running_sums(
-            tuple(changes), self.plan.tuning, starts=offset == 0, carried=crossed.sums
-        )
+        sums = running_sums(tuple(changes), tuning, starts=starts, carried=crossed.sums)
         if self.steps is None:
-            right_pairs = jnp.rint(context.risk * context.total.rows) - real(sums[1])
-            gain = context.risk - (real(sums[0]) / left + right_pairs / right)
+            right_pairs = jnp.rint(context.risk * whole) - real(sums[1])
+            gain = context.risk - (real(sums[0]) / side.weight + right_pairs / right)
         else:
             gain = real(sums[0]) * power_of_two(shift - STEP_BITS)
-        return gain, Crossed(marks, tuple(own[-1] for own in sums))
+        return side, gain, Crossed(marks, *jax.tree.map(lambda own: own[-1], (sums, side[1])))
 
 
 def can_cross(plan: Plan) -> bool:
     """Gaps are tried on both sides and weights would overflow, so both need every class's sum."""
     criterion = plan.criterion
-    is_served = isinstance(criterion, Entropy) or (
-        isinstance(criterion, Gini) and criterion.class_count >= FEWEST_GINI_CLASSES
-    )
-    is_plain = plan.weighing is Weighing.NONE and not plan.has_gaps
-    # Past 2^25 rows, a float no longer holds a node's pairs exactly.
-    return is_served and is_plain and plan.tuning.is_scalar and plan.row_capacity <= 1 << 25
+    is_gini = isinstance(criterion, Gini) and criterion.class_count >= FEWEST_GINI_CLASSES
+    if plan.weighing is Weighing.NONE:
+        is_served = is_gini or isinstance(criterion, Entropy)
+    else:
+        is_served = is_gini and plan.weighing is Weighing.COUNTS and plan.has_small_counts
+    is_small = plan.row_capacity <= MOST_WEIGHT
+    return is_served and is_small and not plan.has_gaps and plan.tuning.is_scalar

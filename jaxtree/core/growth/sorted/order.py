@@ -23,6 +23,8 @@ from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.segments import reduce_by_key
 from jaxtree.kernels.sorting import compact, entry_row, entry_sorter
 
+MOST_DRAWN_BLOCK_ROWS = 1024
+
 
 class Order(NamedTuple):
     """Rows grouped by their node's parent, and by code within each group.
@@ -106,6 +108,8 @@ def block_shape(plan: Plan) -> tuple[int, int]:
     tuning, sums = plan.tuning, plan.sums_per_cut
     wanted = max(tuning.fewest_block_rows, plan.row_capacity // 8)
     most = max(256, min(wanted, tuning.most_block_rows, tuning.block_cells // sums))
+    if plan.drawn_count:  # most turns hold only a few rows
+        most = min(most, MOST_DRAWN_BLOCK_ROWS)
     rows = block_dividing(plan.row_capacity, most)
     return rows, max(1, tuning.lane_cells // (rows * sums))
 

@@ -3,7 +3,6 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxtree.core.criteria.base import CutSide
 from jaxtree.core.growth.candidates import (
     NO_CUT,
     TIE,
@@ -28,7 +27,7 @@ from jaxtree.core.growth.sorted.order import (
 )
 from jaxtree.core.growth.sorted.quantile_gains import QuantileSearch, read_known
 from jaxtree.core.growth.sorted.sets import search_sets
-from jaxtree.core.growth.sorted.sums import Carried, nothing_carried, sums_so_far
+from jaxtree.core.growth.sorted.sums import Carried, minding_gaps, nothing_carried, sums_so_far
 from jaxtree.core.tree import GAP, LAST_CODE
 from jaxtree.kernels.blocks import (
     positions,
@@ -90,18 +89,12 @@ def _search_numbers(
             entries, following = read_pairs(order, half, first_lane, group_size, block)
             code = code_of(entries)
             is_allowed = ((code != code_of(following)) | is_last) & (code != GAP)
-            if crossing and isinstance(carried, Crossed):
-                label = jnp.asarray(lanes.packing.addends(entries, addends).label, jnp.int32)[0]
-                in_class = take(nodes.accumulators.sums, node, label)
-                gain, carried = crossing.gains(
-                    context, label, in_class, here - offset, offset, carried
-                )
-                left = CutSide(offset + 1, None, context.total.parts)
-                merit = merit_of(plan, rules, context, feature, left, is_allowed, known=Known(gain))
-            elif not isinstance(carried, Crossed):
+
+            def by_sums(carried: Carried, has_gaps: bool) -> tuple[Array, Carried]:
                 running, gaps, carried = sums_so_far(
-                    plan, addends, entries, offset, carried, plan.has_gaps
+                    plan, addends, entries, offset, carried, has_gaps
                 )
+                allowed = is_allowed
                 if columns.drawing is not None:
                     ends = (
                         here - offset + (0 if gaps is None else gaps.rows),
@@ -112,13 +105,23 @@ def _search_numbers(
                     own, next_up = (
                         take(columns.drawing.places, feature, c) for c in (code, code_of(following))
                     )
-                    is_allowed &= (own <= point) & (is_last | (next_up > point))
+                    allowed &= (own <= point) & (is_last | (next_up > point))
                 sides = (
                     [None] if known is None else read_known(known, first_lane, group_size, block)
                 )
-                merit = numeric_merit(
-                    plan, rules, context, feature, running, gaps, is_allowed, sides
+                return numeric_merit(
+                    plan, rules, context, feature, running, gaps, allowed, sides
+                ), carried
+
+            if crossing and isinstance(carried, Crossed):
+                own_rows = lanes.packing.addends(entries[0], addends)
+                in_class = take(nodes.accumulators.sums, node, jnp.asarray(own_rows.label))
+                left, gain, carried = crossing.cuts(
+                    context, own_rows, in_class, here - offset, offset, carried
                 )
+                merit = merit_of(plan, rules, context, feature, left, is_allowed, known=Known(gain))
+            elif not isinstance(carried, Crossed):
+                merit, carried = minding_gaps(plan, (code == GAP) & (node >= 0), carried, by_sums)
             found = best_of_features(Leader(merit, lane))
             return where(found.merit > leader.merit + TIE, found, leader), carried
 

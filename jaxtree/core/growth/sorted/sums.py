@@ -1,16 +1,16 @@
 """What lies left of each position in a node's run of the order."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxtree.core.criteria.base import Addends, CutSide
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.sorted.entries import Packing
 from jaxtree.core.tree import GAP
-from jaxtree.kernels.blocks import (
-    along,
-)
+from jaxtree.kernels.blocks import along, most_in_batch
 from jaxtree.kernels.scans import running_sums
 
 # The sums that a block hands to the next: the weight and parts of all rows, and those of the gaps.
@@ -34,6 +34,25 @@ def sums_so_far(
     )
     count = jnp.broadcast_to(offset + 1, entries.shape)
     return CutSide(count, *running), gaps, jax.tree.map(lambda array: array[:, -1], sums)
+
+
+def minding_gaps(
+    plan: Plan,
+    is_gap: Array,
+    carried: Carried,
+    search: Callable[[Carried, bool], tuple[Array, Carried]],
+) -> tuple[Array, Carried]:
+    """`search(carried, has_gaps)`. Gaps double its work, and most columns of a table have none."""
+    sums, gaps = carried
+    if gaps is None or not plan.tuning.is_scalar:
+        return search(carried, gaps is not None)
+
+    def without_gaps() -> tuple[Array, Carried]:
+        merit, (own, _) = search((sums, None), False)
+        return merit, (own, gaps)
+
+    has_gaps = most_in_batch(is_gap.any() | (gaps.rows > 0).any())
+    return lax.cond(has_gaps, lambda: search(carried, True), without_gaps)
 
 
 def nothing_carried(
