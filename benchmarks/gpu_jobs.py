@@ -16,7 +16,7 @@ from benchmarks.ledger.figures import DEEP, SHALLOW
 from benchmarks.measuring import Contest, Job
 from benchmarks.metric_jobs import labels_and_scores
 from benchmarks.scale_jobs import filled
-from jaxtree.kernels.tuning import ACCELERATOR, tuned, tuning_for
+from jaxtree.kernels.tuning import ACCELERATOR, HOPPER, HOPPER_TRIAL, Tuning, tuned, tuning_for
 
 PEERS = ("cupy", "torch", "torchmetrics", "xgboost")
 INSTALL = "pip install '.[cuda]' cupy-cuda13x torch torchmetrics xgboost"
@@ -54,7 +54,11 @@ def xgboost(data: Data, X: Any, depth: int, trees: int = 1) -> dict[str, Any]:
 
 
 def fit(
-    rows: int, depth: int | None, from_host: bool = False, portable: bool = False, **options: Any
+    rows: int,
+    depth: int | None,
+    from_host: bool = False,
+    tuning: Tuning | None = None,
+    **options: Any,
 ) -> Contest:
     data = table("plain", rows)
     X, y = data[:2] if from_host else on_card(data)
@@ -62,7 +66,7 @@ def fit(
     most_bytes = data.X.nbytes * (1 if depth == 8 else 10)
 
     def fit() -> Any:
-        with tuned(ACCELERATOR if portable else tuning_for(), jax.devices()[0]):
+        with tuned(tuning or tuning_for(), jax.devices()[0]):
             return model.fit(X, y)
 
     return Contest(fit, xgboost(data, X, depth or 0), data.quality, 0.02, most_bytes)
@@ -93,7 +97,7 @@ def huge_fit() -> Contest:
     return Contest(partial(jt.DecisionTreeClassifier(max_depth=8).fit, X, filled(X)))
 
 
-def predict() -> Contest:
+def predict(tuning: Tuning | None = None) -> Contest:
     data = table("plain", 10**7)
     X, y = on_card(data)
     model, rivals = jt.DecisionTreeClassifier(max_depth=8).fit(X, y), {}
@@ -101,7 +105,12 @@ def predict() -> Contest:
         import cupy
 
         rivals[name] = partial(_xgboost_predict, train().booster, cupy.from_dlpack(X))
-    return Contest(lambda: model.predict(X), rivals, lambda found: float(found.mean()), 0.02)
+
+    def ours() -> Any:
+        with tuned(tuning or tuning_for(), jax.devices()[0]):
+            return model.predict(X)
+
+    return Contest(ours, rivals, lambda found: float(found.mean()), 0.02)
 
 
 def _xgboost_predict(booster: Any, X: Any) -> Any:
@@ -172,7 +181,7 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
     job = partial(Job, needs="gpu")
     yield job("gpu: 10M rows on the card, depth 8", partial(fit, 10**7, 8), 8, ledger=SHALLOW)
     yield job("gpu: 10M rows from NumPy, depth 8", partial(fit, 10**7, 8, from_host=True), 3)
-    yield job("gpu: 10M rows, depth 8, XLA path", partial(fit, 10**7, 8, portable=True))
+    yield job("gpu: 10M rows, depth 8, XLA path", partial(fit, 10**7, 8, tuning=ACCELERATOR))
     yield job(
         "gpu: 10M rows, depth 8, 10 folds, 20 alphas", search, 3, ledger="search, depth 8, 10M rows"
     )
@@ -189,6 +198,9 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
     yield job("gpu: predict 10M rows, depth 8", predict, ledger="predict, depth 8, 10M rows")
     yield job("gpu: confusion matrix, 10M rows", confusion, ledger="confusion matrix, 10M rows")
     yield job("gpu: 21 neighbours, 10k queries in 1M rows", nearest, 3)
+    if tuning_for() is HOPPER:
+        yield job("gpu: kernels on trial, depth 8", partial(fit, 10**7, 8, tuning=HOPPER_TRIAL), 8)
+        yield job("gpu: kernels on trial, predict", partial(predict, HOPPER_TRIAL))
     for path, target in files:
         for max_bins in (None, 255):
             name = f"gpu: same tree as the CPU, {path.rsplit('/', 1)[-1]}, max_bins={max_bins}"

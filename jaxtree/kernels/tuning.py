@@ -79,7 +79,9 @@ class Tuning:
 
 
 ACCELERATOR = Tuning()
-HOPPER = Tuning(histogram=in_shared_memory, coding=in_one_pass, walking=row_by_row)
+HOPPER = Tuning(histogram=in_shared_memory)
+# No device chooses this. Its further kernels move to HOPPER once they have run on a card.
+HOPPER_TRIAL = dataclasses.replace(HOPPER, coding=in_one_pass, walking=row_by_row)
 TPU = Tuning(reads_float64_bits=False)
 CPU = Tuning(
     histogram=column_by_column,

@@ -12,7 +12,7 @@ from jaxtree.engine.prediction import _routes
 from jaxtree.kernels.coding import after_gaps
 from jaxtree.kernels.hopper import histogram, threads
 from jaxtree.kernels.ordering import ordered_bits
-from jaxtree.kernels.tuning import HOPPER, tuning_for
+from jaxtree.kernels.tuning import HOPPER, HOPPER_TRIAL, tuning_for
 from tests.kernels import lockstep
 
 ODD_VALUES = [np.nan, -np.nan, 0.0, -0.0, 1e-45, -1e-45, 3.4e38, -3.4e38]
@@ -50,8 +50,8 @@ def test_a_code_counts_the_edges_below_its_value(rows, columns, edge_count):
     expected[np.isnan(values.T)] = 0
     is_unlisted = (np.take_along_axis(listed, expected, 1) != values.T) & (expected > 0)
 
-    codes, flags = HOPPER.coding(jnp.asarray(values), table, ordered_bits(listed))
-    plain, no_flags = HOPPER.coding(jnp.asarray(values), table, None)
+    codes, flags = HOPPER_TRIAL.coding(jnp.asarray(values), table, ordered_bits(listed))
+    plain, no_flags = HOPPER_TRIAL.coding(jnp.asarray(values), table, None)
     np.testing.assert_array_equal(codes, expected)
     np.testing.assert_array_equal(plain, expected)
     np.testing.assert_array_equal(flags, is_unlisted.any(1))
@@ -65,7 +65,7 @@ def test_rows_reach_the_leaves_that_they_reach_on_the_cpu(by_column):
         model = jt.DecisionTreeClassifier().fit(X[:2000], y)
         expected = model.apply(X)
     packed = PackedRoutes.of(jax.device_put(_routes(model.tree_, X.dtype, False)), 5)
-    found = HOPPER.walking(*packed, jnp.asarray(X.T if by_column else X), by_column)
+    found = HOPPER_TRIAL.walking(*packed, jnp.asarray(X.T if by_column else X), by_column)
     np.testing.assert_array_equal(found, expected)
 
 
