@@ -92,16 +92,17 @@ def _bit_by_bit(items: Items, ranks: Array, masses: Array, tuning: Tuning) -> Qu
 
 
 class _Walk(NamedTuple):
-    """Ranks count from 1 here, so that the list has a spare item at each end."""
+    """Ranks count from 1 in the list, so that it has a spare item at each end.
 
-    position: Array
-    steps_left: Array
-    pointer: Quantiles
+    The numbers are packed into few arrays: past 8 kernels, XLA runs this loop 20 times slower.
+    """
+
+    state: Int64[Array, " 5"]  # the position, the steps left, and the pointer's `Quantiles`
     # Read a step ahead, or XLA would copy the list at every step: the items before and after the
     # one that leaves next, and before and after the pointer's.
-    neighbours: tuple[Array, ...]
+    neighbours: Int32[Array, " 4"]
     links: Int32[Array, " 2*(items+2)"]
-    found: Quantiles
+    found: Int64[Array, "items 3"]
 
 
 def _by_unlinking(
@@ -116,20 +117,17 @@ def _by_unlinking(
         cell = positions(2 * first, 2 * size)
         return put_window(links, 2 * first, (cell >> 1) + 2 * (cell & 1) - 1)
 
-    def neighbours(links: Array, position: Array, pointer: Array) -> tuple[Array, ...]:
-        leaving = item_at(ranks, position) + 1
-        return tuple(
-            item_at(links, 2 * rank + side) for rank in (leaving, pointer + 1) for side in (0, 1)
-        )
+    def neighbours(links: Array, state: Array) -> Array:
+        around = item_at(ranks, state[0]), state[2]
+        return jnp.stack([item_at(links, 2 * rank + side) for rank in around for side in (2, 3)])
 
     def weight_of(rank: Array) -> Array | int:
         return 1 if items.weight is None else item_at(items.weight, rank)
 
     def step(walk: _Walk) -> _Walk:
         """Move the pointer by one item; or, once it is in place, take the next item out."""
-        position, steps_left, (rank, weight, amount), (before, after, lower, higher), links, _ = (
-            walk
-        )
+        position, steps_left, rank, weight, amount = (walk.state[i] for i in range(5))
+        before, after, lower, higher = (walk.neighbours[i] for i in range(4))
         mass, leaving = item_at(masses, position), item_at(ranks, position)
         falls, rises = weight > mass, weight + weight_of(rank) <= mass
         leaves = ~(falls | rises)
@@ -140,21 +138,20 @@ def _by_unlinking(
             weight + sign * weight_of(passed),
             amount + sign * item_at(items.amount, passed),
         )
+        links = walk.links
         for cell, other in ((2 * before + 1, after), (2 * after, before)):
             links = put_window(links, cell, jnp.where(leaves, other, leaving + 1)[None])
-        found = put_window(walk.found, position, Quantiles(*(own[None] for own in walk.pointer)))
-        position += leaves
-        near = neighbours(links, position, pointer.rank)
-        return _Walk(position, steps_left - 1, pointer, near, links, found)
+        found = put_window(walk.found, position, walk.state[None, 2:])
+        state = jnp.stack([position + leaves, steps_left - 1, *pointer])
+        return _Walk(state, neighbours(links, state), links, found)
 
     links = for_blocks(
         items.length + 2, size, link, lax.empty((2 * (len(ranks) + 2 * size),), jnp.int32)
     )
-    zero, nothing = jnp.int32(0), Quantiles(jnp.int32(0), jnp.int64(0), jnp.int64(0))
-    unwritten = Quantiles(*(lax.empty(ranks.shape, own.dtype) for own in nothing))
-    steps = MOST_STEPS_AN_ITEM * items.length.astype(jnp.int64)
-    start = _Walk(zero, steps, nothing, neighbours(links, zero, zero), links, unwritten)
+    state = jnp.zeros(5, jnp.int64).at[1].set(MOST_STEPS_AN_ITEM * items.length.astype(jnp.int64))
+    start = _Walk(state, neighbours(links, state), links, lax.empty((len(ranks), 3), jnp.int64))
     end = lax.while_loop(
-        lambda own: (own.position < items.length) & (own.steps_left > 0), step, start
+        lambda own: (own.state[0] < items.length) & (own.state[1] > 0), step, start
     )
-    return end.found, end.position == items.length
+    rank, weight, amount = end.found.T
+    return Quantiles(rank.astype(jnp.int32), weight, amount), end.state[0] == items.length

@@ -1,4 +1,5 @@
 import functools
+import re
 
 import jax
 import numpy as np
@@ -48,5 +49,8 @@ def test_the_walk_is_one_native_loop_that_gives_up_before_it_is_quadratic(weighi
     with jax.enable_x64(True), jax.default_device("cpu"):
         compiled = walk.lower(*problem(weighing)).compile()
         assert bool(compiled(*problem(weighing))[1]) == (weighing != "seesaw")
-    calls = [line for line in compiled.as_text().splitlines() if "xla_cpu_small_call" in line]
-    assert any("s64[1024]" in line for line in calls)
+    text = compiled.as_text()
+    (loop,) = re.findall(r"s64\[1024,3\].* while\(.*body=(%[\w.]+)", text)
+    body = text.split(f"\n{loop} (")[1].split("\n}")[0]
+    assert re.search(r"s64\[1024,3\].*xla_cpu_small_call", text)
+    assert 0 < len(re.findall(r" (?:fusion|copy)\(", body)) <= 8
