@@ -16,12 +16,13 @@ from benchmarks.measuring import Contest, Job
 def forests(data: Data, family: str, trees: int) -> tuple[Any, Any]:
     name = family + ("Regressor" if data.is_regression else "Classifier")
     theirs = getattr(ensemble, name)(trees, n_jobs=-1, random_state=0)
-    return getattr(jt, name)(trees, random_state=0), peers.encoding_text(data, theirs)
+    return getattr(jt, name)(trees, random_state=0), theirs
 
 
 def fit(data: Data, family: str = "RandomForest", trees: int = 100) -> Contest:
     ours, theirs = forests(data, family, trees)
-    rivals = {"scikit-learn": partial(theirs.fit, data.X, data.y)}
+    ways = peers.ways_with_text(data, theirs)
+    rivals = {name: partial(model.fit, data.X, data.y) for name, model in ways.items()}
     tolerance = 0.005 + 1 / np.sqrt(len(data.y_test))
     return Contest(partial(ours.fit, data.X, data.y), rivals, data.quality, tolerance)
 

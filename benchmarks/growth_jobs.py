@@ -64,9 +64,8 @@ def fit(
     if "max_depth" in parameters and "criterion" not in parameters and len(data.y) > 1000:
         rivals = peers.boosters(data, parameters["max_depth"], theirs, weight=weight)
     if not rivals or len(data.y) < 100_000:  # past that it is far behind the boosters
-        rivals["scikit-learn"] = lambda: peers.scikit_learn(data, **shared).fit(
-            theirs, data.y, **options
-        )
+        for name, model in peers.ways_with_text(data, peers.scikit_learn(data, **shared)).items():
+            rivals[name] = partial(model.fit, theirs, data.y, **options)
     if interface in ("pandas", "Polars"):
         data = data._replace(X_test=as_interface(data.X_test, interface))
     # On a long tail the boosters' coarse outer bins put them further from exact search than ours.

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import tree
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -37,13 +38,24 @@ def has(module: str) -> bool:
 
 def scikit_learn(data: Data, **parameters: Any) -> Any:
     kind = tree.DecisionTreeRegressor if data.is_regression else tree.DecisionTreeClassifier
-    return encoding_text(data, kind(**{"random_state": 0} | parameters))
+    return kind(**{"random_state": 0} | parameters)
+
+
+def ways_with_text(data: Data, model: Any) -> dict[str, Any]:
+    """A scikit-learn model behind an encoder, and also with its own categories if they serve."""
+    ways, text = {"scikit-learn": encoding_text(data, model)}, _text_columns(data)
+    if text and (data.is_regression or data.y.max() == 1) and data.X[text].nunique().max() < 256:
+        ways["scikit-learn's categories"] = clone(model).set_params(categorical_features=text)
+    return ways
+
+
+def _text_columns(data: Data) -> list[str]:
+    return list(data.X.select_dtypes(exclude="number")) if isinstance(data.X, pd.DataFrame) else []
 
 
 def encoding_text(data: Data, model: Any) -> Any:
     """Behind a one-hot encoder where the table has text."""
-    text = list(data.X.select_dtypes(exclude="number")) if isinstance(data.X, pd.DataFrame) else []
-    if not text:
+    if not (text := _text_columns(data)):
         return model
     encoder = OneHotEncoder(
         handle_unknown="infrequent_if_exist", sparse_output=False, min_frequency=4

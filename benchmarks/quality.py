@@ -13,6 +13,7 @@ import jaxtree as jt
 from benchmarks.data import Data, from_file, real_table
 from benchmarks.forest_jobs import forests
 from benchmarks.growth_jobs import our_tree
+from benchmarks.peers import ways_with_text
 
 Rows = Iterator[dict[str, Any]]
 
@@ -33,15 +34,17 @@ def squared_errors(data: Data, model: Any) -> np.ndarray:
 def forest(path: str, target: str) -> Rows:
     data = from_file(path, target)
     for family in ("RandomForest", "ExtraTrees"):
-        ours, theirs = (
-            squared_errors(data, model.fit(data.X, data.y)) for model in forests(data, family, 100)
-        )
-        change = (ours - theirs) / theirs.mean()
-        yield {
-            "forest": family,
-            "change in squared error": change.mean(),
-            "standard error": change.std() / np.sqrt(len(change)),
-        }
+        model, peer = forests(data, family, 100)
+        ours = squared_errors(data, model.fit(data.X, data.y))
+        for name, way in ways_with_text(data, peer).items():
+            theirs = squared_errors(data, way.fit(data.X, data.y))
+            change = (ours - theirs) / theirs.mean()
+            yield {
+                "forest": family,
+                "against": name,
+                "change in squared error": change.mean(),
+                "standard error": change.std() / np.sqrt(len(change)),
+            }
 
 
 def lookahead(path: str, target: str) -> Rows:

@@ -3,12 +3,14 @@
 import colorsys
 import html
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
 import numpy as np
 import pandas as pd
 
+from jaxtree.export.colours import Colour, chosen_colours
 from jaxtree.export.facts import (
     classes_fact,
     hidden_outputs_note,
@@ -42,6 +44,7 @@ def export_graphviz(
     special_characters: bool = False,
     precision: int = 3,
     fontname: str = "helvetica",
+    fill_colors: Sequence[Colour] | None = None,
 ) -> str | None:
     """The tree as a graph for Graphviz's `dot`, with scikit-learn's arguments.
 
@@ -67,6 +70,8 @@ def export_graphviz(
         special_characters: Whether to write labels in Graphviz's HTML, with a true "≤".
         precision: How many decimals the numbers get.
         fontname: The font of all text.
+        fill_colors: With `filled`, a matplotlib colour for each of `classes_`, or a list of one for
+            a regressor. Several outputs ignore it.
 
     Returns:
         The DOT text, or `None` given `out_file`.
@@ -85,7 +90,7 @@ def export_graphviz(
     if named.is_classifier and class_names is not False:
         given = None if class_names is True else class_names
         decisions = {suffix: own.predicted_names(nodes, given) for suffix, own in outputs.items()}
-    colours = _colours(named)
+    colours = _colours(named, chosen_colours(named, fill_colors))
 
     def box(node: int) -> str:
         is_labelled = label == "all" or (label == "root" and node == 0)
@@ -148,7 +153,7 @@ def _value(named: NamedTree, node: int, proportion: bool, precision: int) -> str
     )
 
 
-def _colours(named: NamedTree) -> list[str]:
+def _colours(named: NamedTree, chosen: list[str]) -> list[str]:
     """A hue for each prediction, deeper where the node is purer; or one hue, by the value."""
     value, impurity = named.tree.value, named.tree.impurity
     if named.output_names:  # no one prediction can stand for them all
@@ -159,11 +164,13 @@ def _colours(named: NamedTree) -> list[str]:
     else:
         codes, distinct = pd.factorize(named.model.node_predictions(), sort=True)
         hues, strengths = codes / len(distinct), value.max(axis=1) ** 2
-    shades = (
-        colorsys.hsv_to_rgb((FIRST_HUE + hue) % 1, 0.6 * strength, 1 - 0.08 * strength)
-        for hue, strength in zip(hues.tolist(), strengths.tolist(), strict=True)
-    )
-    return ["#" + bytes(round(255 * part) for part in shade).hex() for shade in shades]
+    deepest = np.array([colorsys.hsv_to_rgb((FIRST_HUE + hue) % 1, 0.6, 0.92) for hue in hues])
+    if chosen:  # an action that is no class keeps its hue
+        places = hues.astype(int) if named.classes is None else named.predicted_places(slice(None))
+        given = np.array([[*bytes.fromhex(colour[1:])] for colour in chosen]) / 255
+        deepest = np.where(places[:, None] >= 0, given[places], deepest)
+    shades = np.rint(255 * (1 - (1 - deepest) * strengths[:, None])).astype(np.uint8)
+    return ["#" + shade.tobytes().hex() for shade in shades]
 
 
 def _quoted(lines: list[str]) -> str:

@@ -119,14 +119,15 @@ def _copy_parameters(named: NamedTree, twin: Any) -> None:
 def _reject_other_columns(named: NamedTree) -> None:
     used = set(np.unique(named.tree.feature).tolist())
     for index, feature in enumerate(named.model.schema_.features):
+        # Its own categories are private state, outside the arrays that other tools read.
         if feature.is_coded and index in used:
             raise _refusal(
-                f"column {feature.name!r} is categorical, and it only splits numbers",
+                f"column {feature.name!r} is categorical, and only splits on numbers are exported",
                 "One-hot encode the column and fit again",
             )
         if feature.kind in TIME_KINDS:
             raise _refusal(
-                f"column {feature.name!r} holds times, and it only splits numbers",
+                f"column {feature.name!r} holds times, which it cannot read",
                 "Convert the column to days or seconds since its start and fit again",
             )
 

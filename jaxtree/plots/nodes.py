@@ -53,6 +53,7 @@ def read_decisions(
     class_names: Sequence[str] | None = None,
     pos_label: object = None,
     precision: int | None = None,
+    chosen: Sequence[str] = (),
 ) -> Decisions:
     if named.output_names:
         if pos_label is not None:
@@ -63,14 +64,14 @@ def read_decisions(
         halves = value[:, 0] / 2  # whose range cannot overflow
         strengths = (halves - halves.min()) / (np.ptp(halves) or 1.0)
         numbers = [
-            Decision(show_number(number, precision), BLUE, strength)
+            Decision(show_number(number, precision), chosen[0] if chosen else BLUE, strength)
             for number, strength in zip(value[:, 0].tolist(), strengths.tolist(), strict=True)
         ]
         return Decisions(numbers, [], [], None, None, "")
 
     names = [shorten(name) for name in named.class_names(class_names)]
     places, positive = named.predicted_places(nodes), positive_place(named, pos_label)
-    colours = class_colours(len(names), places, positive)
+    colours = list(chosen) or class_colours(len(names), places, positive)
     threshold, cost_note = _read_costs(named, names, positive)
     # A decision is faintest where it tips over, which costs move away from even shares.
     tipping = np.full(len(names), 1 / max(len(names), 2))

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from jaxtree.core.tree import Tree
+from jaxtree.export.colours import Colour, chosen_colours
 from jaxtree.export.models import read_tree
 from jaxtree.export.shapes import deepest_level_within
 from jaxtree.inputs.parameters import NONE, check_parameter, integer, number, one_of
@@ -41,6 +42,7 @@ def plot_tree(
     precision: int | None = None,
     ax: "Axes | None" = None,
     fontsize: float | None = None,
+    fill_colors: Sequence[Colour] | None = None,
     target: str | int | None = None,
     pos_label: object = None,
     legend: bool = True,
@@ -66,6 +68,7 @@ def plot_tree(
             four digits, or as many more as keep the training rows on their sides.
         ax: The axes to clear and draw on. By default, blank current axes or a new figure.
         fontsize: The largest size of the text, in points. It shrinks where boxes would overlap.
+        fill_colors: A matplotlib colour for each of `classes_`, or a list of one for a regressor.
         target: One of several outputs, by name or position, to draw with its colours and rates. By
             default each box lists the first four.
         pos_label: Of two classes, the one whose rate is shown. By default the positive class of
@@ -88,7 +91,9 @@ def plot_tree(
     depth = tree.depth[nodes]
     children_left = np.where(depth < last_depth, tree.children_left[nodes], -1)
     names = None if isinstance(class_names, bool) else class_names
-    decisions = read_decisions(named, nodes, names, pos_label, precision)
+    decisions = read_decisions(
+        named, nodes, names, pos_label, precision, chosen_colours(named, fill_colors)
+    )
     shows_class = class_names is not False or not named.is_classifier
     contents = Contents(filled, impurity, node_ids, proportion, precision, shows_class)
     boxes = write_boxes(named, decisions, contents, label or "all")

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from jaxtree.plots.boxes import END_TINT, tint
-from jaxtree.plots.canvas import BLUE, PALE_GREY
+from jaxtree.plots.canvas import PALE_GREY
 from jaxtree.plots.geometry import text_width
 from jaxtree.plots.nodes import Decisions
 
@@ -60,7 +60,7 @@ def _swatches(decisions: Decisions) -> dict[Artist, str]:
         ranked = sorted(decisions.nodes, key=lambda node: node.strength)
         ends = {"Lowest": ranked[0], "Highest": ranked[-1]} if ranked[-1].strength else {}
         return {
-            Patch(facecolor=tint(BLUE, end.strength * END_TINT), edgecolor=BLUE): (
+            Patch(facecolor=tint(end.colour, end.strength * END_TINT), edgecolor=end.colour): (
                 f"{word}: {end.prediction}"
             )
             for word, end in ends.items()

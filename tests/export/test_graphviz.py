@@ -52,3 +52,19 @@ def test_graphviz_draws_users_text_as_text(special_characters):
     texts = {element.text for element in ElementTree.fromstring(drawn.stdout).iter()}
     question = name.replace("\n", "\\n") + (" ≤ 0.5" if special_characters else " <= 0.5")
     assert {question, *(f"class = {label}" for label in labels)} <= texts
+
+
+def test_fill_colors_are_the_deepest_shades():
+    X, chosen = [[0], [1], [2], [3]], ["red", (0, 0, 1)]
+
+    def fills(model, colours):
+        dot = jt.export_graphviz(model, filled=True, fill_colors=colours)
+        return re.findall(r'fillcolor="(#\w+)"', dot)
+
+    classifier = jt.DecisionTreeClassifier().fit(X, list("bbaa"))
+    regressor = jt.DecisionTreeRegressor().fit(X, [0, 0, 1, 1])
+    assert fills(classifier, chosen) == ["#ffbfbf", "#0000ff", "#ff0000"]
+    assert fills(regressor, ["red"]) == ["#ff8080", "#ffffff", "#ff0000"]
+    for wrong, cause in ((["red"], "each of 2 classes"), ("rb", "list"), (["r", "rde"], "'rde'")):
+        with pytest.raises(ValueError, match=f"fill_colors.*{cause}"):
+            fills(classifier, wrong)

@@ -201,3 +201,16 @@ def test_a_blank_figure_is_used_but_a_drawn_one_is_left_alone(search, pyplot):
     figure = pyplot.figure(figsize=(10, 5))
     assert jt.plot_tree(search).figure is figure
     assert jt.plot_tree(search).figure is not figure
+
+
+def test_fill_colors_reach_the_boxes_and_the_legend():
+    X = [[0], [1], [2], [3]]
+    classifier = jt.DecisionTreeClassifier().fit(X, list("bbaa"))
+    regressor = jt.DecisionTreeRegressor().fit(X, [0, 0, 1, 1])
+    ax = jt.plot_tree(classifier, fill_colors=["red", (0, 0, 1)])
+    assert [to_hex(box.get_edgecolor()) for box in ax.patches[1:]] == ["#0000ff", "#ff0000"]
+    swatches = ax.get_legend().get_patches()
+    assert [to_hex(own.get_facecolor()) for own in swatches] == ["#ff0000", "#0000ff"]
+    ax = jt.plot_tree(regressor, fill_colors=["red"])
+    drawn = [*ax.patches[1:], *ax.get_legend().get_patches()]
+    assert {to_hex(own.get_edgecolor()) for own in drawn} == {"#ff0000"}
