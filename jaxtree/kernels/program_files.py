@@ -5,6 +5,7 @@ goes wrong here costs a compile and nothing else.
 """
 
 import contextlib
+import copyreg
 import dataclasses
 import enum
 import functools
@@ -26,11 +27,16 @@ import numpy as np
 import platformdirs
 from jax._src.lib import xla_client
 from jax.experimental import serialize_executable
+from jax.experimental.layout import Layout
 from numpy._core._multiarray_umath import __cpu_features__
 
 MOST_BYTES = 1 << 29
 SUFFIX = ".jaxtree-program"
 CHECK_BYTES = hashlib.sha256().digest_size
+
+# JAX compares this marker by identity. With a copy of it in their types, a loaded program's results
+# would be refused by the loops of the next program to be traced.
+copyreg.pickle(type(Layout.AUTO), lambda _: (getattr, (Layout, "AUTO")))
 
 
 def _source_digest() -> str:

@@ -60,6 +60,15 @@ def test_a_program_is_compiled_once_for_its_constants_and_settings(folder, compi
     assert compiles()
 
 
+def test_a_loaded_program_gives_the_types_that_a_compiled_one_gives(folder):
+    size = int(np.random.default_rng().integers(10, 10**6))
+    for _ in ("compiled", "loaded"):
+        with using(Store(uses_disk=True)):
+            found = _is_below(3, capacity=size)
+        assert jax.typeof(found) == jax.typeof(jnp.zeros(size, bool))
+        jax.eval_shape(lambda x: jax.lax.while_loop(jnp.any, jnp.logical_not, x), found)
+
+
 @pytest.mark.parametrize(
     "damage",
     [lambda b: b"", lambda b: b[:-9], lambda b: b[:99] + bytes([b[99] ^ 1]) + b[100:]],
