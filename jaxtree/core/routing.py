@@ -69,6 +69,7 @@ def code_routes(tree: Tree, last_code_left: AnyArray) -> Routes:
 
 # From a feature for each of some rows, and those rows: their values.
 Read = Callable[[Array, Array], Cell]
+Gather = Callable[[Array, Array], Array]
 
 
 def descend(routes: Routes, read: Read, rows: Array, tuning: Tuning | None = None) -> Array:
@@ -110,12 +111,12 @@ class PackedRoutes(NamedTuple):
         link = routes.left << shift | routes.feature_and_side << 1 | is_split
         return cls(routes.threshold.astype(jnp.int64) << 32 | link, shift)
 
-    def descend(self, read: Read, rows: Array, tuning: Tuning | None) -> Array:
+    def descend(self, read: Read, rows: Array, tuning: Tuning | None, gather: Gather) -> Array:
         def step(word: Array, rows: Array) -> Array:
             link, threshold = word.astype(jnp.int32), (word >> 32).astype(jnp.int32)
             cell = read((link & (1 << self.left_shift) - 1) >> 2, rows)
             right = jnp.where(cell.is_gap, link & 2 == 2, cell.order > threshold)
-            return take(self.words, (link >> self.left_shift) + right)
+            return gather(self.words, (link >> self.left_shift) + right)
 
         leaf = _until_leaves(
             step, lambda word: word & 1 == 1, jnp.full(len(rows), self.words[0]), rows, tuning

@@ -5,21 +5,23 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxtree.core import binning
 from jaxtree.core.binning import ColumnBins
-from jaxtree.engine.code_book import CodeBook
+from jaxtree.engine.code_book import CodeBook, Coding
 from jaxtree.engine.loading import Conversion, Loader, Span
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import gather
 from jaxtree.inputs.tables import Table
-from jaxtree.kernels.blocks import positions, take
-from jaxtree.kernels.coding import Guide, after_gaps, code_by_edges, guide_for
+from jaxtree.kernels.blocks import block_dividing, for_blocks, positions, take, window
+from jaxtree.kernels.coding import Guide, after_gaps, code_by_edges, code_column, guide_for
 from jaxtree.kernels.ordering import ordered_bits
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.threads import map_in_threads
 from jaxtree.kernels.tuning import Tuning
+
+CACHED_CELLS, FEWEST_BLOCK_ROWS = 1 << 16, 1024
 
 
 class BinTables(NamedTuple):
@@ -30,20 +32,21 @@ class BinTables(NamedTuple):
     no_codes: Array  # gives the codes' type
 
 
-def bin_table(loader: Loader, max_bins: int, dtype: np.dtype) -> tuple[Array, CodeBook, np.ndarray]:
+def bin_table(loader: Loader, max_bins: int, dtype: np.dtype) -> Coding:
     columns = _bins_from_sample(loader, max_bins)
     # A column with a bin for each sampled value may hold a value that the sample missed.
     is_listed = np.array([bins.lower is bins.upper for bins in columns]) & ~loader.is_precoded
-    conversion = Conversion(_as_codes, _has_unlisted_value if is_listed.any() else None, _by_kernel)
-    codes, flagged = loader.load(conversion, _tables(loader, columns, dtype), dtype, 0)
+    convert = _as_codes_by_column if loader.placement.tuning.is_scalar else _as_codes
+    conversion = Conversion(convert, _has_unlisted_value if is_listed.any() else None, _by_kernel)
+    codes, flagged, has_gaps = loader.load(conversion, _tables(loader, columns, dtype), dtype, 0)
     missed = [(span, own & is_listed) for span, own in jax.device_get(flagged) if own is not None]
     if is_listed.any() and _add_missed_values(loader, columns, missed, max_bins):
         del codes
-        codes, _ = loader.load(
+        codes, *_ = loader.load(
             conversion._replace(flag=None), _tables(loader, columns, dtype), dtype, 0
         )
     book = CodeBook.of(columns, loader.wide, max_bins + 1)
-    return codes, book, np.array([len(bins.upper) for bins in columns])
+    return Coding(codes, book, np.array([len(bins.upper) for bins in columns]), has_gaps)
 
 
 def wide_bins(table: Table, placement: Placement, index: int, max_bins: int | None) -> ColumnBins:
@@ -60,16 +63,40 @@ def _tables(loader: Loader, columns: list[ColumnBins], dtype: np.dtype) -> BinTa
     edges = np.where(np.isnan(upper[:, 2 : bin_count + 1]), np.inf, upper[:, 1:bin_count])
     edges, is_precoded = binning.edge_table(edges, loader.dtype), loader.is_precoded
     precoded = is_precoded if is_precoded.any() else None
-    guide = guide_for(edges, loader.placement.capacity)
+    guide, tuning = None, loader.placement.tuning
+    if tuning.is_guided:
+        guide = guide_for(edges, loader.placement.capacity, by_column=tuning.is_scalar)
     return BinTables._make((edges, guide, precoded, upper.astype(loader.dtype), np.empty(0, dtype)))
 
 
 def _as_codes(values: Array, tables: BinTables) -> Array:
     codes = code_by_edges(values, tables.edges, tables.guide)
-    if tables.is_precoded is not None:
-        given = jnp.nan_to_num(values).astype(jnp.int32)
-        codes = jnp.where(tables.is_precoded[:, None], given, codes)
-    return codes.astype(tables.no_codes.dtype)
+    return _or_given(codes, values, tables.is_precoded).astype(tables.no_codes.dtype)
+
+
+def _as_codes_by_column(values: Array, tables: BinTables) -> Array:
+    """In blocks of rows, which stay in cache while they are transposed."""
+    size = block_dividing(values.shape[1], max(FEWEST_BLOCK_ROWS, CACHED_CELLS // len(values)))
+
+    def code_block(first: Array, codes: Array) -> Array:
+        flat = lax.optimization_barrier(lax.dynamic_slice_in_dim(values, first, size, 1).ravel())
+
+        def code(index: Array) -> Array:
+            own = window(flat, index * size, size)
+            edges, guide, is_precoded = take(tables[:3], index)
+            return _or_given(code_column(own, edges, guide), own, is_precoded).astype(codes.dtype)
+
+        block = lax.map(code, positions(0, len(values)))
+        return lax.dynamic_update_slice_in_dim(codes, block, first, 1)
+
+    blank = lax.empty(values.shape, tables.no_codes.dtype)
+    return for_blocks(values.shape[1], size, code_block, blank)
+
+
+def _or_given(codes: Array, values: Array, is_precoded: Array | None) -> Array:
+    if is_precoded is None:
+        return codes
+    return jnp.where(is_precoded[..., None], jnp.nan_to_num(values).astype(jnp.int32), codes)
 
 
 def _has_unlisted_value(values: Array, tables: BinTables, codes: Array) -> Array:

@@ -105,6 +105,13 @@ class CodeBook(NamedTuple):
         return found
 
 
+class Coding(NamedTuple):
+    codes: AnyArray
+    book: CodeBook
+    top_codes: np.ndarray  # by column
+    has_gaps: np.ndarray | bool = False  # as far as loading has seen
+
+
 def _cuts(trees: list[Tree]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of every numeric split: the feature, the highest code on the left and the next code."""
     parts = [

@@ -13,7 +13,7 @@ from jaxtree.core.growth.quantiles import target_ranks
 from jaxtree.engine.binning import bin_table, wide_bins
 from jaxtree.engine.code_book import CodeBook
 from jaxtree.engine.dataset import Dataset, survey_table
-from jaxtree.engine.loading import Loader, loading_bytes
+from jaxtree.engine.loading import Loader, checks_on_arrival, loading_bytes
 from jaxtree.engine.placement import EVERYWHERE, Placement, on_mesh
 from jaxtree.engine.ranking import rank_table
 from jaxtree.inputs.memory import require_memory
@@ -53,10 +53,10 @@ def code_dataset(dataset: Dataset, max_bins: int | None) -> Coded:
     category_codes = bucket(max(sizes), 4, finely_above=256) if sizes else 0
     dtype = code_type(max(max_bins + 1, category_codes)) if max_bins else np.dtype(np.int32)
     _require_room(dataset, max_bins, dtype)
-    survey = survey_table(table, placement.mesh)
+    survey = survey_table(table, placement.mesh, first_row_only=checks_on_arrival(table, placement))
     wide = {index: wide_bins(table, placement, index, max_bins) for index in survey.wide}
     loader = Loader(table, placement, survey.dtype, wide)
-    codes, book, top_codes = (
+    codes, book, top_codes, has_gaps = (
         rank_table(loader) if max_bins is None else bin_table(loader, max_bins, dtype)
     )
     top_codes[list(wide)] = [len(bins.upper) for bins in wide.values()]
@@ -77,7 +77,7 @@ def code_dataset(dataset: Dataset, max_bins: int | None) -> Coded:
         targets=Targets(placement.place(dataset.y, y_type), weights),
         placement=placement,
         book=book,
-        schema=with_gaps(table.schema, survey.has_gaps),
+        schema=with_gaps(table.schema, survey.has_gaps | has_gaps),
         numeric_codes=numeric_codes,
         category_codes=category_codes,
         top_codes=top_codes,

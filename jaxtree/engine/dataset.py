@@ -138,11 +138,12 @@ def _in_shared_classes(
     return shared if isinstance(own, list) else shared[0], places
 
 
-def survey_table(table: Table, mesh: Mesh | None) -> Survey:
+def survey_table(table: Table, mesh: Mesh | None, *, first_row_only: bool = False) -> Survey:
     def check(start: int, piece: Piece) -> tuple[np.ndarray, list[int]]:
         return find_gaps(piece, start, table.schema), list(piece.remainders)
 
-    found = check_everywhere(mesh, lambda: map_pieces(check, table, list(table.spans())))
+    spans = [(0, 1)] if first_row_only else list(table.spans())
+    found = check_everywhere(mesh, lambda: map_pieces(check, table, spans))
     has_gaps = np.any([gaps for gaps, _ in found], axis=0)
     own = Survey(has_gaps, [index for _, wide in found for index in wide], table.dtype)
     gaps, wide, dtypes = zip(*gather(mesh, own), strict=True)

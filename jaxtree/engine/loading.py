@@ -10,10 +10,11 @@ import numpy as np
 from jax import Array, lax
 
 from jaxtree.core.binning import ColumnBins
+from jaxtree.engine.dataset import survey_table
 from jaxtree.engine.pieces import padded_block
 from jaxtree.engine.placement import Placement
-from jaxtree.inputs.tables import Piece, Table
-from jaxtree.kernels.blocks import AnyArray, block_dividing, window
+from jaxtree.inputs.tables import Piece, Table, odd_columns
+from jaxtree.kernels.blocks import AnyArray, block_dividing, positions, window
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import core_count, in_threads
 from jaxtree.kernels.tuning import Tuning
@@ -33,6 +34,12 @@ class Conversion(NamedTuple):
     flag: Callable[..., Array] | None = None  # is also given that, and flags some columns
     # Both at once, from [rows, columns], where the tuning has a kernel for them.
     by_kernel: Callable[..., tuple[Array, Array | None] | None] | None = None
+
+
+class Loaded(NamedTuple):
+    converted: Array  # [columns, slots]
+    flagged: list[tuple[Span, Array | None]]  # by piece
+    has_gaps: np.ndarray  # by column; none, unless it `checks_on_arrival`
 
 
 class Loader(NamedTuple):
@@ -57,50 +64,70 @@ class Loader(NamedTuple):
             values[:, index] = np.where(np.isnan(exact), np.nan, code)
         return values
 
-    def load(
-        self, conversion: Conversion, tables: object, dtype: np.dtype, fill: float
-    ) -> tuple[Array, list[tuple[Span, Array | None]]]:
-        """Write each piece into its device's block. Also returns each piece's flags."""
+    def load(self, conversion: Conversion, tables: object, dtype: np.dtype, fill: float) -> Loaded:
+        """Write each piece into its device's block."""
         table, placement, (convert, flag, _) = self.table, self.placement, conversion
         cells = RESIDENT_CELLS if table.is_resident else placement.tuning.upload_cells
         size = block_dividing(placement.capacity, max(1024, cells // table.column_count))
-        shape = table.column_count, placement.capacity
+        shape, tuning = (table.column_count, placement.capacity), placement.tuning
         blocks = [jnp.full(shape, fill, dtype, device=share.device) for share in placement.shares]
         own_tables = [jax.device_put(tables, share.device) for share in placement.shares]
         pieces, flagged = list(placement.pieces(size)), []
+        is_checked = checks_on_arrival(table, placement)
+        odd: list[AnyArray] = [np.zeros((2, table.column_count), bool)] * len(blocks)
 
-        def uploaded(index: int, start: int, stop: int) -> tuple[Array, bool]:
-            values, by_column = padded_block(self.values_of(table.piece(start, stop)), size)
-            return jax.device_put(values, placement.shares[index].device), by_column
+        def uploaded(piece: tuple[int, int, int]) -> tuple[Array, bool]:
+            values, by_column = padded_block(self.values_of(table.piece(*piece[1:])), size)
+            values = jax.device_put(values, placement.shares[piece[0]].device)
+            return values.block_until_ready() if is_checked else values, by_column
 
         def converted(piece: tuple[int, int, int]) -> tuple[Array, Array | None]:
             """Programs apart from the write, or XLA's CPU compiler would fuse them and be slow."""
-            (values, by_column), own = uploaded(*piece), own_tables[piece[0]]
+            (values, by_column), own = uploaded(piece), own_tables[piece[0]]
             result = _applied(values, own, function=convert, by_column=by_column)
             flags = flag and _applied(values, own, result, function=flag, by_column=by_column)
             return jax.block_until_ready((result, flags))
 
         ahead = 1 if table.is_sequential else min(2 * core_count(), MOST_PIECES_AHEAD)
-        with closing(in_threads(converted, pieces, ahead)) as results:
+        with (
+            closing(in_threads(uploaded, pieces, ahead)) as uploads,
+            closing(in_threads(converted, pieces, ahead)) as results,
+        ):
             for index, start, stop in pieces:
+                block, own = blocks[index], own_tables[index]
                 first = np.int32(start - placement.shares[index].start)
                 if table.is_resident:
-                    values, own = uploaded(index, start, stop)[0], own_tables[index]
+                    values = uploaded((index, start, stop))[0]
                     part = _part_rows(table, placement, len(values))
                     blocks[index], flags = _write_in_parts(
-                        blocks[index],
+                        block, values, own, first, conversion=conversion, size=part, tuning=tuning
+                    )
+                elif is_checked:
+                    values, by_column = next(uploads)
+                    blocks[index], flags, odd[index] = _check_and_write(
+                        block,
                         values,
                         own,
-                        first,
+                        np.array([first, stop - start], np.int32),
+                        odd[index],
                         conversion=conversion,
-                        size=part,
-                        tuning=placement.tuning,
+                        by_column=by_column,
+                        tuning=tuning,
                     )
                 else:
                     result, flags = next(results)
-                    blocks[index] = _write(blocks[index], result, first)
+                    blocks[index] = _write(block, result, first)
                 flagged.append(((start, stop), flags))
-        return placement.join(blocks), flagged
+        has_gaps, has_infinity = np.any(jax.device_get(odd), axis=0)
+        if has_infinity.any():
+            survey_table(table, None)  # which names its first row
+        return Loaded(placement.join(blocks), flagged, has_gaps)
+
+
+def checks_on_arrival(table: Table, placement: Placement) -> bool:
+    """Whether the device looks for gaps and infinity, which takes the host as long as an upload."""
+    is_plain_upload = not (table.is_resident or table.is_sequential or placement.is_shared)
+    return is_plain_upload and not placement.tuning.is_scalar
 
 
 def loading_bytes(table: Table, placement: Placement) -> int:
@@ -155,3 +182,23 @@ def _write_in_parts(
     starts = jnp.minimum(jnp.arange(0, len(values), size, jnp.int32), len(values) - size)
     block, flags = lax.scan(write, block, starts)
     return block, None if flags is None else flags.any(0)
+
+
+@program(donate=("block",))
+def _check_and_write(
+    block: Array,
+    values: Array,
+    tables: object,
+    first_and_count: Array,
+    odd: Array,
+    *,
+    conversion: Conversion,
+    by_column: bool,
+    tuning: Tuning,
+) -> tuple[Array, Array | None, Array]:
+    values, (first, count) = values.T if by_column else values, first_and_count
+    odd |= odd_columns(jnp.where(positions(0, len(values))[:, None] < count, values, 0))
+    written = _write_in_parts(
+        block, values, tables, first, conversion=conversion, size=len(values), tuning=tuning
+    )
+    return *written, odd

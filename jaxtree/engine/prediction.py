@@ -10,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxtree.core.routing import Cell, PackedRoutes, Routes, descend, routes_of
+from jaxtree.core.routing import Cell, Gather, PackedRoutes, Routes, descend, routes_of
 from jaxtree.core.tree import Tree
 from jaxtree.engine.pieces import map_pieces, padded_block
 from jaxtree.engine.subtrees import node_bucket
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.schema import Feature, Schema, default_names
 from jaxtree.inputs.sources import open_source
-from jaxtree.inputs.tables import Piece, Table, find_gaps
+from jaxtree.inputs.tables import Piece, Table, find_gaps, is_finite
 from jaxtree.kernels.blocks import (
     AnyArray,
     for_blocks,
@@ -26,8 +26,9 @@ from jaxtree.kernels.blocks import (
     power_below,
     put_window,
     take,
+    take_apart,
 )
-from jaxtree.kernels.devices import default_device, host_device, without_context_mesh
+from jaxtree.kernels.devices import default_device, host_device, is_one_device, without_context_mesh
 from jaxtree.kernels.ordering import bits_at_or_below, is_nan_bits, ordered_bits
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import core_count
@@ -104,9 +105,20 @@ def _walk(
     lock = threading.Lock()
 
     def walk(start: int, piece: Piece) -> AnyArray:
-        gaps = find_gaps(piece, start, table.schema)
-        if (has_gaps := bool(gaps.any())) and on_gaps is not None:
-            on_gaps(start, piece, gaps)
+        def look(all_finite: Array | None = None) -> bool:
+            gaps = find_gaps(piece, start, table.schema, all_finite)
+            if (has_gaps := bool(gaps.any())) and on_gaps is not None:
+                on_gaps(start, piece, gaps)
+            return has_gaps
+
+        if not (table.is_resident and tuning_for(piece.values.device).walks_before_check):
+            return descend_piece(start, piece, has_gaps=look())
+        all_finite = is_finite(piece.values)  # read later, so that the device is never idle
+        leaves = descend_piece(start, piece, has_gaps=True)
+        look(all_finite)
+        return leaves
+
+    def descend_piece(start: int, piece: Piece, *, has_gaps: bool) -> AnyArray:
         count, is_resident = len(piece.values), isinstance(piece.values, Array)
         values, by_column = padded_block(piece.values, size)
         remainder = None
@@ -160,6 +172,8 @@ def look_up(by_node: np.ndarray, leaves: AnyArray) -> AnyArray:
         return _take(padded(by_node, node_bucket(len(by_node))), block)
 
     with jax.enable_x64(True), without_context_mesh():
+        if is_one_device(leaves.sharding):
+            return look_up_block(leaves)
         blocks = [look_up_block(shard.data) for shard in leaves.addressable_shards]
         shape = leaves.shape + by_node.shape[1:]
         return jax.make_array_from_single_device_arrays(shape, leaves.sharding, blocks)
@@ -168,6 +182,8 @@ def look_up(by_node: np.ndarray, leaves: AnyArray) -> AnyArray:
 def like_rows(source: Array, parts: list[AnyArray]) -> Array:
     """An array from pieces of this process's rows, sharded as the rows of `source` are."""
     sharding = source.sharding
+    if is_one_device(sharding) and len(parts) == 1:
+        return jax.device_put(parts[0], sharding)
     if isinstance(sharding, jax.NamedSharding):
         sharding = sharding.update(spec=jax.P(*tuple(sharding.spec)[:1]))
     indices = sharding.addressable_devices_indices_map(source.shape[:1])
@@ -231,9 +247,10 @@ def _leaves(
 ) -> Array:
     row_count, column_count = values.shape[::-1] if by_column else values.shape
     size, flat = min(max(tuning.walked_rows, min(row_count // 8, 4096)), row_count), values.ravel()
+    gather: Gather = take_apart if tuning.is_scalar else take
 
     def read(feature: Array, rows: Array) -> Cell:
-        value = take(
+        value = gather(
             flat, feature * row_count + rows if by_column else rows * column_count + feature
         )
         bits = ordered_bits(value)
@@ -247,7 +264,9 @@ def _leaves(
         if packed and (leaves := tuning.walking(*packed, values, by_column)) is not None:
             return leaves
         is_deep = tuning.is_scalar and len(routes.left) > node_bucket(1)
-        leaves_of = functools.partial(descend, routes) if packed is None else packed.descend
+        leaves_of: Callable[..., Array] = functools.partial(descend, routes)
+        if packed is not None:
+            leaves_of = functools.partial(packed.descend, gather=gather)
 
         def walk(first: Array, leaves: Array) -> Array:
             return put_window(

@@ -7,29 +7,30 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh
 
-from jaxtree.engine.code_book import CodeBook
+from jaxtree.engine.code_book import CodeBook, Coding
 from jaxtree.engine.loading import Conversion, Loader
 from jaxtree.engine.placement import (
     BY_ROW,
     BY_ROW_OF_COLUMNS,
     on_mesh,
 )
-from jaxtree.kernels.blocks import AnyArray
 from jaxtree.kernels.coding import rank_on_device, rank_on_host
 from jaxtree.kernels.devices import to_host
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.threads import map_in_threads
 
 
-def rank_table(loader: Loader) -> tuple[AnyArray, CodeBook, np.ndarray]:
+def rank_table(loader: Loader) -> Coding:
     if loader.placement.tuning.is_scalar and not loader.placement.is_shared:
         return _rank_in_numpy(loader)
-    values, _ = loader.load(Conversion(_as_values), None, loader.dtype, np.nan)
+    values, _, has_gaps = loader.load(Conversion(_as_values), None, loader.dtype, np.nan)
     codes, distinct, top = _rank(values, loader.is_precoded, mesh=loader.placement.mesh)
-    return codes, CodeBook(distinct, distinct, loader.wide), np.array(to_host(top))
+    return Coding(
+        codes, CodeBook(distinct, distinct, loader.wide), np.array(to_host(top)), has_gaps
+    )
 
 
-def _rank_in_numpy(loader: Loader) -> tuple[np.ndarray, CodeBook, np.ndarray]:
+def _rank_in_numpy(loader: Loader) -> Coding:
     table, placement = loader.table, loader.placement
     values = np.asarray(loader.values_of(table.piece(0, table.row_count))).T
     codes = _aligned_zeros(table.column_count, placement.slot_count)
@@ -43,7 +44,7 @@ def _rank_in_numpy(loader: Loader) -> tuple[np.ndarray, CodeBook, np.ndarray]:
     for index, (_, start, stop) in reversed(list(enumerate(placement.shares))[1:]):
         first = index * placement.capacity
         codes[:, first : first + stop - start] = codes[:, start:stop]
-    return codes, CodeBook(distinct, distinct, loader.wide), np.concatenate(tops)
+    return Coding(codes, CodeBook(distinct, distinct, loader.wide), np.concatenate(tops))
 
 
 def _aligned_zeros(*shape: int) -> np.ndarray:

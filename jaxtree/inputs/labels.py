@@ -1,5 +1,6 @@
 """Targets and predictions as checked vectors, and labels as small integer codes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,10 +16,12 @@ from sklearn.exceptions import DataConversionWarning
 
 from jaxtree.inputs.warning import warn_caller
 from jaxtree.kernels.programs import program
+from jaxtree.kernels.threads import map_in_threads
 from jaxtree.kernels.tuning import tuning_for
 
 MOST_NARROW_CODES = 127
 LABELS_SHOWN = 8
+PIECE_ROWS = 1 << 19
 PLAIN_NUMBERS = ("integer", "boolean", "floating", "mixed-integer-float")
 
 
@@ -207,10 +210,13 @@ def _encode_on_host(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarr
         return _sort_classes(*_factorize_fixed_width(values), name)
     elif values.dtype.kind not in "biu":
         return _sort_classes(*_factorize(values, name), name)
-    low, high = values.min(), values.max()
+    ends = _for_pieces(lambda rows: (values[rows].min(), values[rows].max()), len(values))
+    low, high = min(own[0] for own in ends), max(own[1] for own in ends)
     span = int(high) - int(low) + 1
     if span <= 2:
-        return np.unique(np.array([low, high])), (values != low).view(np.int8)
+        is_high = np.empty(len(values), bool)
+        _for_pieces(lambda rows: np.not_equal(values[rows], low, is_high[rows]), len(values))
+        return np.unique(np.array([low, high])), is_high.view(np.int8)
     if span > MOST_NARROW_CODES:
         return _sort_classes(*_factorize(values, name), name)
     offsets = np.subtract(values, low, out=np.empty(len(values), np.int8), casting="unsafe")
@@ -223,6 +229,11 @@ def _encode_on_host(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarr
     if is_present.all():
         return classes, offsets
     return classes, (np.cumsum(is_present) - 1).astype(np.int8)[offsets]
+
+
+def _for_pieces[Result](function: Callable[[slice], Result], row_count: int) -> list[Result]:
+    pieces = [slice(first, first + PIECE_ROWS) for first in range(0, row_count, PIECE_ROWS)]
+    return map_in_threads(function, pieces, row_count) if pieces[1:] else [function(pieces[0])]
 
 
 def _factorize(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from jax import Array
 from jaxtree.inputs.columns import Numbers
 from jaxtree.inputs.schema import Schema
 from jaxtree.kernels.blocks import AnyArray, take
+from jaxtree.kernels.devices import is_one_device
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import core_count, map_in_threads
 from jaxtree.kernels.tuning import tuning_for
@@ -143,8 +144,9 @@ class DeviceTable(Table):
             for index, codes in self._level_codes.items():
                 values[:, index] = codes[rows]
             return values
-        parts = [parts[0], *jax.device_put(parts[1:], parts[0].sharding)]
-        joined = (parts[0] if len(parts) == 1 else jnp.concatenate(parts)).astype(self.dtype)
+        if len(parts) > 1:
+            parts = [jnp.concatenate(jax.device_put(parts, parts[0].sharding))]
+        joined = parts[0] if parts[0].dtype == self.dtype else parts[0].astype(self.dtype)
         for index, codes in self._level_codes.items():
             joined = joined.at[:, index].set(codes[rows])
         return joined
@@ -152,13 +154,14 @@ class DeviceTable(Table):
 
 def row_blocks(array: Array) -> list[Any]:
     """This process's rows in order, a block for each device. A CPU's block is a NumPy view."""
+    if is_one_device(array.sharding):
+        return [_viewed_on_a_cpu(array)]
     if array.sharding.shard_shape(array.shape)[1:] != array.shape[1:]:
         mesh = array.sharding.mesh  # type: ignore[attr-defined]
         spec = jax.P(mesh.axis_names if len(array) % mesh.size == 0 else None)
         array = jax.device_put(array, jax.NamedSharding(mesh, spec))
     by_start = {shard.index[0].start or 0: shard.data for shard in array.addressable_shards[::-1]}
-    blocks = [by_start[start] for start in sorted(by_start)]
-    return [np.asarray(b) if tuning_for(b.device).is_scalar else b for b in blocks]
+    return [_viewed_on_a_cpu(by_start[start]) for start in sorted(by_start)]
 
 
 def float_type(dtype: Any) -> np.dtype:
@@ -166,19 +169,40 @@ def float_type(dtype: Any) -> np.dtype:
     return np.dtype(np.float32 if is_narrow else np.float64)
 
 
-def find_gaps(piece: Piece, start: int, schema: Schema) -> np.ndarray:
-    """Which columns have gaps in a piece that begins at row `start`. Infinity is refused."""
-    values = piece.values
-    xp = values.__array_namespace__()
-    if xp.isfinite(values).all() if xp is np else _is_finite(values):
+def find_gaps(
+    piece: Piece, start: int, schema: Schema, all_finite: Array | None = None
+) -> np.ndarray:
+    """Which columns have gaps in a piece that begins at row `start`. Infinity is refused.
+
+    `all_finite` is the piece's `is_finite`, if the caller has set that going.
+    """
+    values, is_on_host = piece.values, isinstance(piece.values, np.ndarray)
+    if all_finite is None:
+        all_finite = np.isfinite(values).all() if is_on_host else is_finite(values)
+    if all_finite:
         return np.zeros(values.shape[1], bool)
-    if (is_infinite := xp.isinf(values)).any():
+    has_gaps, has_infinity = np.asarray((odd_columns if is_on_host else _odd_columns)(values))
+    if has_infinity.any():
+        is_infinite = abs(values) == np.inf
         row = int(is_infinite.any(axis=1).argmax())
         raise ValueError(
             f"Column {schema.names[int(is_infinite[row].argmax())]!r} contains infinity, first in "
             f"row {start + row}. Clip the column to a finite range, or put NaN there for a gap."
         )
-    return np.asarray(xp.isnan(values).any(axis=0))
+    return has_gaps
+
+
+def odd_columns(values: AnyArray) -> AnyArray:
+    """[2, columns]: which have gaps, and which have infinity."""
+    xp = values.__array_namespace__()
+    is_infinite = xp.isinf(values)
+    if xp is np and not is_infinite.any():  # far quicker than by column
+        is_infinite = is_infinite[:0]
+    return xp.stack([xp.isnan(values).any(axis=0), is_infinite.any(axis=0)])
+
+
+def _viewed_on_a_cpu(block: Array) -> AnyArray:
+    return np.asarray(block) if tuning_for(block.device).is_scalar else block
 
 
 def _rows_at(block: AnyArray, rows: np.ndarray) -> AnyArray:
@@ -191,5 +215,8 @@ def _taken(block: Array, rows: Array) -> Array:
 
 
 @program()
-def _is_finite(values: Array) -> Array:
+def is_finite(values: Array) -> Array:
     return jnp.isfinite(values).all()
+
+
+_odd_columns = program()(odd_columns)

@@ -107,6 +107,11 @@ def take[State](arrays: State, *index: ArrayLike) -> State:
     )
 
 
+def take_apart(array: Array, index: Array) -> Array:
+    """`take` as a pass of its own. On a CPU, what is fused with a gather is not vectorised."""
+    return lax.optimization_barrier(take(array, lax.optimization_barrier(index)))
+
+
 def put[State](arrays: State, index: Array | tuple[Array, ...], values: State) -> State:
     """Scatter into each array. An index outside it, such as -1, writes nothing."""
     return jax.tree.map(

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int32, Integer
 
-from jaxtree.kernels.blocks import AnyArray, positions, power_below, put
+from jaxtree.kernels.blocks import AnyArray, for_blocks, positions, power_below, put
 from jaxtree.kernels.ordering import from_ordered_bits, keys_with_gaps_first
 from jaxtree.kernels.sorting import sort_keys
 
@@ -30,7 +30,9 @@ class Guide:
     idle: Integer[AnyArray, "columns 1"]
     shift: Integer[AnyArray, "columns 1"]
     first: Integer[AnyArray, "columns cells"]
-    steps: int = dataclasses.field(metadata={"static": True})
+    # Each column has its own number of steps, or all have the same.
+    own_steps: Int32[AnyArray, " columns"] | None = None
+    steps: int = dataclasses.field(default=0, metadata={"static": True})
 
     def cells(self, bits: AnyArray) -> AnyArray:
         def coarse(bits: AnyArray) -> AnyArray:
@@ -39,8 +41,10 @@ class Guide:
         return (coarse(bits.clip(self.low, self.high)) - coarse(self.low)).astype(np.int32)
 
 
-def guide_for(edges: Integer[np.ndarray, "columns width"], row_count: int) -> Guide | None:
-    """None where the edges crowd together, or there are too few rows to repay it."""
+def guide_for(
+    edges: Integer[np.ndarray, "columns width"], row_count: int, *, by_column: bool
+) -> Guide | None:
+    """None where there are too few rows to repay it, or shared steps would be too many."""
     size, edges = min(MOST_GUIDE_CELLS, power_below(row_count // 32)), after_gaps(edges)
     if size < edges.shape[1]:
         return None
@@ -51,14 +55,20 @@ def guide_for(edges: Integer[np.ndarray, "columns width"], row_count: int) -> Gu
     idle = sizes.min(1, keepdims=True) - 1
     span = np.subtract(*(end - end.clip(-idle, idle) for end in (high, low)), dtype=float)
     shift = np.ceil(np.log2(np.maximum(span / (size - 3), 1))).astype(edges.dtype)
-    guide = Guide(low, high, idle, shift, np.empty(0, np.int32), 0)
+    guide = Guide(low, high, idle, shift, np.empty(0, np.int32))
     cell = guide.cells(edges) + size * np.arange(len(edges))[:, None]
     counts = np.bincount(cell[is_finite], minlength=size * len(edges)).reshape(-1, size)
+
+    def first_for(steps: np.ndarray | int) -> np.ndarray:
+        first = np.minimum(counts.cumsum(1) - counts, edges.shape[1] - (1 << steps))
+        return first.astype(code_type(edges.shape[1] - 1))
+
+    if by_column:
+        own = np.frexp(counts.max(1))[1]
+        return dataclasses.replace(guide, first=first_for(own[:, None]), own_steps=own)
     for steps in GUIDED_STEPS:
         if counts.max() < 1 << steps < edges.shape[1]:
-            first = np.minimum(counts.cumsum(1) - counts, edges.shape[1] - (1 << steps))
-            first = first.astype(code_type(edges.shape[1] - 1))
-            return dataclasses.replace(guide, first=first, steps=steps)
+            return dataclasses.replace(guide, first=first_for(steps), steps=steps)
     return None
 
 
@@ -75,15 +85,38 @@ def code_by_edges(
     column, steps = positions(0, len(edges))[:, None], width.bit_length() - 1
     place, flat = jnp.broadcast_to(column * width, values.shape), after_gaps(edges).ravel()
 
-    def read(table: Array, index: Array) -> Array:
-        return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
     if guide is not None:
         cell, steps = column * guide.first.shape[1] + guide.cells(bits), guide.steps
-        place += read(jnp.ravel(guide.first), cell)
+        place += _read(jnp.ravel(guide.first), cell)
     for shift in reversed(range(steps)):  # unrolled: a loop is far slower
-        place += (bits > read(flat, place + ((1 << shift) - 1))).astype(jnp.int32) << shift
+        place = _search_step(flat, bits, place, shift)
     return place - column * width
+
+
+def code_column(
+    values: Float[Array, " rows"], edges: Integer[Array, " width"], guide: Guide | None
+) -> Int32[Array, " rows"]:
+    """`code_by_edges` for a CPU, with one column of a guide that is `by_column`.
+
+    Each step is a pass of its own. Fused with a gather, comparisons become branches that the
+    processor cannot predict, and take four times as long.
+    """
+    bits, edges = keys_with_gaps_first(values), after_gaps(edges[None])[0]
+    place, steps = jnp.zeros(len(bits), jnp.int32), jnp.int32(len(edges).bit_length() - 1)
+    if guide is not None:
+        cell, steps = lax.optimization_barrier(guide.cells(bits)), jnp.asarray(guide.own_steps)
+        place += _read(jnp.asarray(guide.first), cell)
+    return for_blocks(
+        steps, 1, lambda step, place: _search_step(edges, bits, place, steps - 1 - step), place
+    )
+
+
+def _search_step(edges: Array, bits: Array, place: Array, shift: Array | int) -> Array:
+    return place + ((bits > _read(edges, place + ((1 << shift) - 1))).astype(jnp.int32) << shift)
+
+
+def _read(table: Array, index: Array) -> Array:
+    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def after_gaps[Values: (np.ndarray, Array)](edges: Values) -> Values:

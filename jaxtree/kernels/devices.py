@@ -34,6 +34,11 @@ def without_context_mesh() -> AbstractContextManager[object]:
     return nullcontext() if jax.sharding.get_abstract_mesh().empty else jax.set_mesh(None)
 
 
+def is_one_device(sharding: jax.sharding.Sharding) -> bool:
+    """A plain device, as against a mesh, even a mesh of one."""
+    return not isinstance(sharding, jax.NamedSharding) and sharding.num_devices == 1
+
+
 def to_host[Arrays](arrays: Arrays) -> Arrays:
     """Arrays that every device holds whole, in NumPy."""
     leaves, structure = jax.tree.flatten(arrays)

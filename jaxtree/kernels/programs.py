@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from jaxtree.kernels import tuning
-from jaxtree.kernels.devices import default_device, refuse_forked_child
+from jaxtree.kernels.devices import default_device, is_one_device, refuse_forked_child
 from jaxtree.kernels.program_files import kept_on_disk
 
 # XLA aborts the process at Linux's limit of 65,530 memory maps, and compiled code takes many.
@@ -151,7 +151,7 @@ def _place_of(shardings: set[jax.sharding.Sharding | None]) -> _Place:
         shardings.add(None)
     device = None if shardings else default
     only = next(iter(shardings)) if len(shardings) == 1 else None
-    if only is not None and not isinstance(only, jax.NamedSharding) and only.num_devices == 1:
+    if only is not None and is_one_device(only):
         (device,) = only.device_set
     is_x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
     return _Place(device, bool(shardings), default, is_x64, tuning.override.get())

@@ -30,13 +30,15 @@ class Tuning:
     # Kernels as in `hopper`. Each gives None for what it leaves to XLA.
     coding: Callable[..., tuple[Array, Array | None] | None] = _left_to_xla
     walking: Callable[..., Array | None] = _left_to_xla
+    is_guided: bool = True  # whether a `Guide` saves more in binning than it takes to make
+    walks_before_check: bool = False  # of a table on the device, as if it had gaps
     # Native loops, counting sorts and NumPy, in place of wide array operations.
     is_scalar: bool = False
     reads_float64_bits: bool = True
     # A batch's trees grow together up to this much memory. With 0 they grow in threads.
     batch_bytes: int = 1 << 35
     # Within one tree, the least that is worth a thread: for some columns, or for some subtrees.
-    team_cells: int = 400_000
+    team_cells: int = 250_000
     team_columns: int = 2
     part_cells: int = 100_000
     part_rows: int = 10_000
@@ -81,7 +83,9 @@ class Tuning:
 ACCELERATOR = Tuning()
 HOPPER = Tuning(histogram=in_shared_memory)
 # No device chooses this. Its further kernels move to HOPPER once they have run on a card.
-HOPPER_TRIAL = dataclasses.replace(HOPPER, coding=in_one_pass, walking=row_by_row)
+HOPPER_TRIAL = dataclasses.replace(
+    HOPPER, coding=in_one_pass, is_guided=False, walking=row_by_row, walks_before_check=True
+)
 TPU = Tuning(reads_float64_bits=False)
 CPU = Tuning(
     histogram=column_by_column,

@@ -74,3 +74,24 @@ def test_auto_is_exact_up_to_100_000_rows(tmp_path):
     exact, binned = (jt.DecisionTreeClassifier(max_depth=1).fit(X[n:], y[n:]) for n in (1, 0))
     assert (exact.max_bins_, exact.tree_.threshold[0]) == (None, 33_333.5)
     assert binned.max_bins_ == 255 and abs(binned.tree_.threshold[0] - 33_333) < 400
+
+
+@pytest.mark.thorough_after(1)
+@pytest.mark.parametrize(("max_bins", "order"), [(32, "C"), (32, "F"), (None, "C")])
+def test_an_accelerator_finds_the_gaps_and_infinities_of_a_table_as_it_arrives(
+    act_as_accelerator, max_bins, order
+):
+    X, y = numeric_table(0, 3000)
+    X = np.array(X, np.float32, order=order)
+    X[1500, 1] = X[-1, 2] = np.nan
+    model = jt.DecisionTreeClassifier(max_depth=3, max_bins=max_bins)
+    expected = model.fit(X, y).tree_
+    act_as_accelerator(upload_cells=1, walks_before_check=order == "C")
+    assert_same_tree(model.fit(X, y).tree_, expected)
+    assert [i for i, own in enumerate(model.schema_.features) if own.has_gaps] == [1, 2]
+
+    X[2999, 0], X[1234, 3] = np.inf, -np.inf
+    with pytest.raises(ValueError, match=r"'feature_3' contains infinity, first in row 1234"):
+        model.fit(X, y)
+    with pytest.raises(ValueError, match=r"'feature_3' contains infinity, first in row 1234"):
+        model.predict(jax.numpy.asarray(X))

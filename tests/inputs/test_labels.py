@@ -156,3 +156,11 @@ def test_positive_index(classes, pos_label, index):
 def test_the_positive_class_is_never_guessed(classes, pos_label):
     with pytest.raises(ValueError, match="pos_label"):
         positive_index(np.array(classes), pos_label)
+
+
+@pytest.mark.parametrize("last", [-1, 1, 5])
+def test_a_class_that_only_the_last_of_a_million_rows_has_is_found(last):
+    y = np.append(np.zeros(1_100_000, int), last)
+    classes, codes = encode_labels(y)
+    assert classes.tolist() == sorted([0, last])
+    np.testing.assert_array_equal(classes[codes], y)
