@@ -23,8 +23,7 @@ def best_class[Values: (np.ndarray, Array)](
             return (probabilities[..., 0] < probabilities[..., 1] - CLASS_TIE).astype(np.int32)
         return (probabilities >= probabilities.max(-1, keepdims=True) - CLASS_TIE).argmax(-1)
     xp = probabilities.__array_namespace__()
-    # Class by class, since XLA is ten times slower to reduce over so short an axis.
-    expected = xp.unstack(expected_costs(probabilities, excess_costs(costs)), axis=-1)
+    expected = _excess_by_class(probabilities, costs)
     bar = functools.reduce(xp.minimum, expected) * (1 + CLASS_TIE)
     chosen = xp.zeros(bar.shape, np.int32)
     for index in reversed(range(len(expected))):
@@ -55,7 +54,16 @@ def error_rate[Values: (np.ndarray, Array)](
     if costs is None:  # summed, since one minus the largest would lose a rare class to rounding
         classes = np.arange(probabilities.shape[-1])
         return (probabilities * (probabilities.argmax(-1)[..., None] != classes)).sum(-1)
-    return expected_costs(probabilities, excess_costs(costs)).min(-1)
+    xp = probabilities.__array_namespace__()
+    return functools.reduce(xp.minimum, _excess_by_class(probabilities, costs))
+
+
+def _excess_by_class[Values: (np.ndarray, Array)](
+    probabilities: Values, costs: AnyArray
+) -> tuple[Values, ...]:
+    """Apart, since a reduction over so short an axis is ten times slower."""
+    xp = probabilities.__array_namespace__()
+    return xp.unstack(expected_costs(probabilities, excess_costs(costs)), axis=-1)
 
 
 def incurred_costs[Values: (np.ndarray, Array)](

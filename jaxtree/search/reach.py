@@ -12,6 +12,7 @@ from contextlib import closing
 import numpy as np
 
 from jaxtree.estimators.pruner import Pruner
+from jaxtree.kernels.threads import core_count, in_threads
 from jaxtree.search.fold_trees import PrunedFold, grow_folds
 from jaxtree.search.folds import Side
 from jaxtree.search.results import standard_errors
@@ -51,10 +52,14 @@ def grow_as_needed[Result](
     ahead = everyone[:2] if placement.row_count > placement.tuning.most_unpiloted_rows else everyone
     keeps_all, least_risk = keep or ahead is everyone, np.inf
     whole = list(grow_folds(search, pruner, sides, advance, keeps_all, ahead))
-    for own, matrices in scenarios:
-        least_risk = min(least_risk, _risk_at_turn(search, own, matrices, whole[:2], own is pruner))
-        if least_risk == 0:
-            break
+
+    def risk_at_turn(scenario: tuple[Pruner, Matrices]) -> float:
+        return _risk_at_turn(search, *scenario, whole[:2], scenario[0] is pruner)
+
+    with closing(in_threads(risk_at_turn, list(scenarios), 2 * core_count())) as risks:
+        for risk in risks:
+            if (least_risk := min(least_risk, risk)) == 0:
+                break
     of_all_rows = whole[:1]
     result, is_turned = attempt(search.down_to(least_risk), whole)
     return result if is_turned or least_risk == 0 else attempt(search, of_all_rows)[0]
