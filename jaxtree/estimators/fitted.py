@@ -86,6 +86,12 @@ class FittedColumns:
         return len(self.schema_.features)
 
     @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """Which columns are split by sets of levels, or None if none is."""
+        self._require_fitted()
+        return mask if (mask := self.schema_.is_categorical).any() else None
+
+    @property
     def feature_names_in_(self) -> np.ndarray:
         self._require_fitted()
         if not self.schema_.is_named:

@@ -31,6 +31,7 @@ def models(mesh):
         jt.DecisionTreeClassifier(max_bins=16, mesh=mesh),
         jt.DecisionTreeClassifierCV(max_bins=16, mesh=mesh),
         jt.DecisionTreeClassifier(mesh=mesh),
+        jt.RandomForestClassifier(2, max_depth=4, max_bins=16, random_state=0, mesh=mesh),
     ]
 
 
@@ -84,6 +85,8 @@ def test_two_processes_grow_the_one_process_tree_and_fail_together(tmp_path, mon
     for process in "01":
         found = pickle.loads((tmp_path / process).read_bytes())
         for one, other in zip(expected, found, strict=True):
-            assert_same_tree(one.tree_, other.tree_)
+            members = (getattr(model, "estimators_", [model]) for model in (one, other))
+            for ours, theirs in zip(*members, strict=True):
+                assert_same_tree(ours.tree_, theirs.tree_)
             assert one.schema_ == other.schema_ and one.classes_.tolist() == other.classes_.tolist()
         np.testing.assert_equal(expected[1].cv_results_, found[1].cv_results_)

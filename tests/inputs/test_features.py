@@ -198,3 +198,11 @@ def test_dates_read_as_text_are_refused_with_both_fixes(form):
     X = pd.DataFrame({"day": pd.date_range("2020", periods=60).strftime(form)})
     with pytest.raises(ValueError, match=r"'day'.*to_datetime.*categorical_features"):
         jt.DecisionTreeClassifier().fit(X, np.arange(60) > 30)
+
+
+def test_is_categorical_marks_the_columns_split_by_sets_as_in_scikit_learn():
+    X, y = np.arange(120).reshape(-1, 2) % 5, np.arange(60) % 2
+    model = jt.DecisionTreeClassifier(max_depth=1)
+    assert model.fit(X, y).is_categorical_ is None
+    model.set_params(categorical_features=[0])
+    assert model.fit(X, y).is_categorical_.tolist() == [True, False]
