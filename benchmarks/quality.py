@@ -87,11 +87,13 @@ def wild_targets() -> Rows:
     """Searches on flights, with and without 0.1% of the training delays mistyped as 9999."""
     data = real_table("flights")
     is_mistyped = np.random.default_rng(0).random(len(data.y)) < 0.001
-    for criterion in ("squared_error", "absolute_error"):
+    for criterion, least in (("squared_error", 1), ("absolute_error", 1), ("absolute_error", 20)):
         for name, y in (("clean", data.y), ("mistyped", np.where(is_mistyped, 9999, data.y))):
-            model, seconds = timed(jt.DecisionTreeRegressorCV(criterion=criterion).fit, data.X, y)
+            search = jt.DecisionTreeRegressorCV(criterion=criterion, min_samples_leaf=least)
+            model, seconds = timed(search.fit, data.X, y)
             yield {
                 "criterion": criterion,
+                "min_samples_leaf": least,
                 "targets": name,
                 "leaves": model.get_n_leaves(),
                 "absolute error": np.abs(model.predict(data.X_test) - data.y_test).mean(),

@@ -118,6 +118,7 @@ def jobs() -> Iterator[Job]:
         partial(sweep, 100_000, 1000, 1, prune_criterion="impurity"),
         1 / 1.5,
     )
+    yield job("sweep: 1,000 scenarios, 100k rows, default", partial(sweep, 100_000, 1000, 1), None)
     yield job(
         "sweep: 64 scenarios, 5k rows, error pruning",
         partial(sweep, 5000, 64, 64, prune_criterion="error"),
