@@ -25,9 +25,13 @@ def node_bucket(count: int) -> int:
 
 def collapse_alphas(tree: Tree, risks: np.ndarray) -> np.ndarray:
     """[scenarios, nodes] of risk -> the same of collapse alphas."""
-    links, count = _links(tree), len(risks)
-    risks = padded(padded(risks, len(links.left), axis=1), bucket(count, 1))
-    return _on_host(_collapse_alphas, links, risks)[:count, : len(tree.parent)]
+    nodes, count = np.flatnonzero(tree.is_split), len(risks)
+    splits = _without_leaves(tree, nodes)
+    gains = pruning.split_gains(tree.children_left, risks)[:, nodes]
+    gains = padded(padded(gains, len(splits.right), axis=1), bucket(count, 1))
+    alphas = np.full(risks.shape, -1.0)
+    alphas[:, nodes] = _on_host(_pooled_gains, splits, gains)[:count, : len(nodes)]
+    return alphas
 
 
 def tally_branches(tree: Tree, tally: np.ndarray, is_regression: bool) -> np.ndarray:
@@ -61,14 +65,24 @@ def _links(tree: Tree) -> Links:
     return padded(Links.of(tree), node_bucket(len(tree.parent)), NO_NODE)
 
 
+def _without_leaves(tree: Tree, splits: np.ndarray) -> pruning.Splits:
+    """Half as many nodes to pass over."""
+    place = np.full(len(tree.parent) + 1, NO_NODE, np.int32)  # the last serves the root's parent
+    place[splits], left = np.arange(len(splits)), tree.children_left[splits]
+    links = Links._make((place[left], place[tree.parent[splits]], tree.depth[splits]))
+    size = node_bucket(2 * len(splits)) // 2
+    is_split = np.arange(size) < len(splits)
+    return pruning.Splits._make((*padded((links, place[left + 1]), size, NO_NODE), is_split))
+
+
 def _on_host(function: Callable[..., Array], *arguments: object, **constants: object) -> np.ndarray:
     with jax.enable_x64(True), jax.default_device(device := host_device()), without_context_mesh():
         return np.asarray(function(*arguments, **constants, tuning=tuning_for(device)))
 
 
 @program(MEDIUM)
-def _collapse_alphas(links: Links, risks: Array, *, tuning: Tuning) -> Array:
-    return lax.map(lambda risk: pruning.collapse_alphas(links, risk, tuning), risks)
+def _pooled_gains(splits: pruning.Splits, gains: Array, *, tuning: Tuning) -> Array:
+    return lax.map(lambda gain: pruning.pooled_gains(splits, gain, tuning), gains)
 
 
 @program()

@@ -1,9 +1,11 @@
 """Cost-complexity pruning: every split's weakest-link alpha, in a few passes over the tree."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float64
+from jaxtyping import Bool, Float64, Int32
 
 from jaxtree.core.growth.candidates import TIE_SHARE
 from jaxtree.core.passes.recurrences import Links, propagate
@@ -11,6 +13,14 @@ from jaxtree.kernels.blocks import positions, take
 from jaxtree.kernels.tuning import Tuning
 
 ALPHA_TIE = 1e-10  # alphas this close, relative to their size, are the same alpha
+
+
+class Splits(NamedTuple):
+    """A tree that may lack its leaves. A missing child reads as the root, which adds nothing."""
+
+    links: Links
+    right: Int32[Array, " nodes"]
+    is_split: Bool[Array, " nodes"]
 
 
 def split_gains[Values: (np.ndarray, Array)](left: Values, risk: Values) -> Values:
@@ -24,13 +34,20 @@ def split_gains[Values: (np.ndarray, Array)](left: Values, risk: Values) -> Valu
 def collapse_alphas(
     links: Links, risk: Float64[Array, " nodes"], tuning: Tuning
 ) -> Float64[Array, " nodes"]:
-    """The alpha at which each split is pruned away; -1 where there is no split.
+    """The alpha at which each split is pruned away; -1 where there is no split."""
+    splits = Splits(links, links.left + 1, links.left >= 0)
+    return pooled_gains(splits, split_gains(links.left, risk), tuning)
 
-    These are the isotonic regression of the gains under "parent >= child". All splits start in one
-    group. Pruning each group at its own mean gain cuts it in two, until no group can be cut.
+
+def pooled_gains(
+    splits: Splits, gain: Float64[Array, " nodes"], tuning: Tuning
+) -> Float64[Array, " nodes"]:
+    """Collapse alphas are the isotonic regression of the gains under "parent >= child".
+
+    All splits start in one group. Pruning each group at its own mean gain cuts it in two, until no
+    group can be cut.
     """
-    size = len(risk)
-    is_split, gain = links.left >= 0, split_gains(links.left, risk)
+    (links, right, is_split), size = splits, len(gain)
     nodes = positions(0, size)
 
     def refine(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -41,8 +58,8 @@ def collapse_alphas(
         is_joined = is_split & (group != nodes)
 
         def add_children(node: Array, surplus: Array) -> Array:
-            left, total = take((links.left, surplus), node)
-            for child in (left, left + 1):
+            *children, total = take((links.left, right, surplus), node)
+            for child in children:
                 total += jnp.where(take(is_joined, child), jnp.maximum(take(surplus, child), 0), 0)
             return total
 
