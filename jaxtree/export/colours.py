@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from jaxtree.export.models import NamedTree
 
 Colour = str | tuple[float, ...]
+
+
+def towards_white(rgb: np.ndarray, strength: np.ndarray | float) -> np.ndarray:
+    """The colour itself at a strength of 1, and white at 0."""
+    return 1 - (1 - rgb) * strength
 
 
 def chosen_colours(named: NamedTree, fill_colors: Sequence[Colour] | None) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, Literal, TextIO
 import numpy as np
 import pandas as pd
 
-from jaxtree.export.colours import Colour, chosen_colours
+from jaxtree.export.colours import Colour, chosen_colours, towards_white
 from jaxtree.export.facts import (
     classes_fact,
     hidden_outputs_note,
@@ -169,7 +169,7 @@ def _colours(named: NamedTree, chosen: list[str]) -> list[str]:
         places = hues.astype(int) if named.classes is None else named.predicted_places(slice(None))
         given = np.array([[*bytes.fromhex(colour[1:])] for colour in chosen]) / 255
         deepest = np.where(places[:, None] >= 0, given[places], deepest)
-    shades = np.rint(255 * (1 - (1 - deepest) * strengths[:, None])).astype(np.uint8)
+    shades = np.rint(255 * towards_white(deepest, strengths[:, None])).astype(np.uint8)
     return ["#" + shade.tobytes().hex() for shade in shades]
 
 

@@ -14,6 +14,7 @@ from matplotlib.patches import FancyBboxPatch
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, ScaledTranslation, Transform
 
+from jaxtree.export.colours import towards_white
 from jaxtree.plots.geometry import BAR_HEIGHT, BAR_ROOM, LINE_HEIGHT, PADDING, STEM, Box, Geometry
 
 EDGE_COLOUR, FRAME_COLOUR, INK = "#b4bac2", "#8a9099", "#14181f"
@@ -95,7 +96,7 @@ def draw_boxes(
 
 
 def tint(colour: str, strength: float) -> tuple[float, float, float]:
-    red, green, blue = 1 - (1 - np.array(to_rgb(colour))) * strength
+    red, green, blue = towards_white(np.array(to_rgb(colour)), strength)
     return red, green, blue
 
 

@@ -33,7 +33,8 @@ class GridLeaves(NamedTuple):
         return self.table[self.row[entries]]
 
     def only(self, is_kept: np.ndarray) -> "GridLeaves":
-        node, start, stop, row = (array[is_kept] for array in self[:4])
+        kept = np.flatnonzero(is_kept)  # once, which is faster than four masks
+        node, start, stop, row = (array.take(kept) for array in self[:4])
         return GridLeaves(node, start, stop, row, self.table, self.grid_size)
 
     def climb(
