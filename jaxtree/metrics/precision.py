@@ -16,7 +16,7 @@ def in_64_bits[**Arguments, Result](
 ) -> Callable[Arguments, Result]:
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        token = _caller_has_x64.set(jax.dtypes.canonicalize_dtype(float) == np.float64)
+        token = _caller_has_x64.set(jax.config.jax_enable_x64)  # type: ignore[attr-defined]
         try:
             with jax.enable_x64(True):
                 return function(*args, **kwargs)
