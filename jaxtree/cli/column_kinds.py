@@ -48,6 +48,8 @@ class FileColumn:
         keeps_words = "" in file.options.na or (file.is_parquet and self.kind == "text")
         is_gap = matches(f"trim({text})", r"\s*" if keeps_words else rf"\s*|{GAP_WORDS}")
         self.value = f"if({is_gap}, NULL, trim({self.text}))"
+        self.digits = as_digits(self.text, file.decimal_mark, self.value)
+        self.number = as_number(self.text, file.decimal_mark, self.value)
 
     def read_as(self, reading: Reading) -> str:
         if reading == "text":
@@ -58,8 +60,8 @@ class FileColumn:
             return self._moments(may_be_dates=reading == "date")
         if reading == "boolean":
             return self._checked(f"TRY_CAST({self.value} AS BOOLEAN)", "booleans", "")
-        number = self._checked(self._number(), "numbers", ", or check --decimal")
-        whole = f"TRY_CAST({as_digits(self.value, self.file.decimal_mark)} AS BIGINT)"
+        number = self._checked(self._undoubted_number(), "numbers", ", or check --decimal")
+        whole = f"TRY_CAST({self.digits} AS BIGINT)"
         is_whole = reading == "integer" and not self._first(f"{whole} IS DISTINCT FROM {number}")
         return whole if is_whole else number
 
@@ -70,7 +72,11 @@ class FileColumn:
 
     def guess(self, sniffed: str, is_level: bool) -> str:
         """Dates that are levels stay text, as a model keeps them."""
-        if sniffed != "VARCHAR" and not self._misfit(self._number()) and not self._are_marks():
+        if (
+            sniffed != "VARCHAR"
+            and not self._misfit(self._undoubted_number())
+            and not self._are_marks()
+        ):
             return self.read_as("integer" if sniffed == "BIGINT" else "number")
         if not is_level:
             is_date = f"{matches(self.value, DATE_LIKE)} OR {self._readings()[0]} IS NOT NULL"
@@ -83,16 +89,15 @@ class FileColumn:
 
     def refuse_stray_words(self) -> None:
         """The estimators would too, but they cannot name a word that is in a held-out row."""
-        number = as_number(self.value, self.file.decimal_mark)
         numbers, values = (
-            self.file.total(f"count(DISTINCT {own})") for own in (number, self.value)
+            self.file.total(f"count(DISTINCT {own})") for own in (self.number, self.value)
         )
         if numbers >= max(FEWEST_MISREAD_VALUES, 0.9 * values):
-            self._checked(number, "numbers", f", or --categorical {self.name!r}")
+            self._checked(self.number, "numbers", f", or --categorical {self.name!r}")
 
     def require_costs(self) -> None:
         """A row without its cost could be neither decided nor priced."""
-        is_wrong = f"isfinite({self._number()}) IS NOT TRUE"
+        is_wrong = f"isfinite({self._undoubted_number()}) IS NOT TRUE"
         for row, value in self.file.select(["rowid + 1", self.value], is_wrong).limit(1).fetchall():
             fault = "is empty" if value is None else f"holds {value!r}"
             raise ValueError(
@@ -120,8 +125,8 @@ class FileColumn:
             )
         return reading
 
-    def _number(self) -> str:
-        number, sign = as_number(self.value, self.file.decimal_mark), self.file.doubtful_mark
+    def _undoubted_number(self) -> str:
+        number, sign = self.number, self.file.doubtful_mark
         if sign and (value := self._first(f"contains({self.value}, '{sign}') AND {number} <> 0")):
             raise ValueError(
                 f"Column {self.name!r} holds numbers such as {value!r}, whose decimal mark is in "
@@ -148,7 +153,7 @@ class FileColumn:
 
     def _refuse_doubtful_numbers(self) -> None:
         """Left as text, they would silently become a set of categories."""
-        options, number = self.file.options, as_number(self.value, self.file.decimal_mark)
+        options, number = self.file.options, self.number
         is_number, is_sign = matches(self.value, NUMBER_LIKE), matches(self.value, GAP_OR_ZERO)
         is_number = f"({is_number} OR {number} IS NOT NULL)"
         if self._first(f"NOT ({is_number} OR {is_sign})") or not self._first(is_number):
@@ -174,6 +179,6 @@ def guess_columns(file: TableFile, names: Sequence[str], levels: Sequence[str]) 
     if file.is_parquet:
         dates = [own for own in columns if own.name in levels and own.kind.startswith("date")]
         return {own.name: own.text if own in dates else own.as_stored() for own in columns}
-    sniffed = file.sniff_types([as_digits(own.value, file.decimal_mark) for own in columns])
+    sniffed = file.sniff_types([own.digits for own in columns])
     pairs = zip(columns, sniffed, strict=True)
     return {own.name: own.guess(found, is_level=own.name in levels) for own, found in pairs}

@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -121,6 +122,9 @@ def _rules(model: Any, features: pd.DataFrame) -> pa.Array:
 
 def _as_text(cells: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running a cell as a formula. Numbers need none."""
+    with suppress(pa.ArrowInvalid):  # a cast shows that several times as fast as the patterns do
+        if pc.all(pc.is_finite(cells.cast(pa.float64()))).as_py():
+            return cells
     is_formula = pc.match_substring_regex(cells, FORMULA)
     if not pc.any(is_formula).as_py():
         return cells

@@ -2,6 +2,7 @@
 
 from jaxtree.export.sql_terms import literal
 
+PLAIN_NUMBER = r"-?\d+(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?"
 GROUP_MARK = r"[,' \x{a0}\x{202f}]"
 GROUPED_NUMBER = rf"-?[1-9]\d?\d?({GROUP_MARK}\d\d\d)+(\.\d*)?"
 ACCOUNTANTS_NEGATIVE = r"^(?:\((\d.*)\)|(\d.*)-)$"
@@ -16,8 +17,17 @@ def matches(text: str, pattern: str) -> str:
     return f"regexp_full_match({text}, {literal(pattern)})"
 
 
-def as_digits(text: str, decimal_mark: str) -> str:
-    """Text with a decimal point, a plain sign and nothing between the thousands."""
+def as_digits(text: str, decimal_mark: str, cleaned: str | None = None) -> str:
+    """Text with a decimal point, a plain sign and nothing between the thousands.
+
+    Most cells are plain already, and skip the slow steps. The others are read from `cleaned`.
+    """
+    is_plain = matches(text, PLAIN_NUMBER.format(mark=decimal_mark))
+    plain = text if decimal_mark == "." else f"replace({text}, ',', '.')"
+    return f"CASE WHEN {is_plain} THEN {plain} ELSE {_respelt(cleaned or text, decimal_mark)} END"
+
+
+def _respelt(text: str, decimal_mark: str) -> str:
     text = f"replace(ltrim(trim({text}), '+'), '\N{MINUS SIGN}', '-')"
     text = f"regexp_replace({text}, {literal(ACCOUNTANTS_NEGATIVE)}, '-\\1\\2')"
     if decimal_mark == ",":
@@ -26,8 +36,11 @@ def as_digits(text: str, decimal_mark: str) -> str:
     return f"if({matches(text, GROUPED_NUMBER)}, {ungrouped}, {text})"
 
 
-def as_number(text: str, decimal_mark: str) -> str:
-    return f"TRY_CAST({as_digits(text, decimal_mark)} AS DOUBLE)"
+def as_number(text: str, decimal_mark: str, cleaned: str | None = None) -> str:
+    number = f"TRY_CAST({as_digits(text, decimal_mark, cleaned)} AS DOUBLE)"
+    # A cast is quicker still than a pattern. Whether NaN is a gap is for `cleaned` to say.
+    direct = f"nullif(TRY_CAST({text} AS DOUBLE), 'NaN'::DOUBLE)"
+    return f"coalesce({direct}, {number})" if decimal_mark == "." else number
 
 
 def as_moments(text: str, date_format: str | None) -> list[str]:

@@ -60,7 +60,11 @@ class TableFile:
 
     def first(self, text: str, where: str = "true") -> str | None:
         """The first value of the SQL `text` that is not NULL, among the rows that meet `where`."""
-        rows = self.select([text], f"{text} IS NOT NULL AND ({where})").limit(1).fetchall()
+        rows = (
+            self.select([text], f"CASE WHEN {where} THEN {text} IS NOT NULL END")
+            .limit(1)
+            .fetchall()
+        )
         return rows[0][0] if rows else None
 
     def total(self, aggregate: str = "count(*)", where: str = "true") -> float:
@@ -171,7 +175,7 @@ def _load_rows(file: TableFile, header: Header) -> None:
             {_file_argument(file.scratch)}, auto_detect = false, header = false, strict_mode = true,
             delim = {literal(header.delimiter)}, quote = '"', escape = '"', store_rejects = true,
             rejects_limit = 1, columns = {dict.fromkeys(columns, "VARCHAR")}
-        ) WHERE trim(concat({", ".join(columns)})) <> ''"""
+        ) WHERE if(trim(c0) <> '', true, trim(concat({", ".join(columns)})) <> '')"""
     )
     faults = file.connection.sql("SELECT line, error_type, csv_line FROM reject_errors")
     for line, cause, text in faults.fetchall():

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from dataclasses import replace
 
 from jaxtree.cli.spellings import as_number
@@ -29,13 +30,21 @@ def without_totals(file: TableFile) -> TableFile:
     totals = [(number, total) for number, total in stated if total][:MOST_COLUMNS_ADDED]
     fewest, tolerance = (1, 0.01) if is_labelled else (FEWEST_TERMS_UNLABELLED, 1e-9)
     sum_count = sum(
-        math.isclose(total, above.total(f"sum({number})", f"isfinite({number})"), rel_tol=tolerance)
-        and above.total(where=f"{number} <> 0") >= fewest
         # Small numbers of both signs often add up to one of them by chance.
-        and (is_labelled or above.total(f"max(abs({number}))", f"isfinite({number})") < abs(total))
+        (is_labelled or not _reaches(above, number, abs(total)))
+        and math.isclose(
+            total, above.total(f"sum({number})", f"isfinite({number})"), rel_tol=tolerance
+        )
+        and above.total(where=f"{number} <> 0") >= fewest
         for number, total in totals
     )
     if sum_count and (is_labelled or sum_count >= len(totals) / 2):
         return file.without(is_last, "Left out 1 row, the last, which holds totals.")
     note = "Note: the last row is labelled as totals but holds no column's sum, so it is kept."
     return replace(file, notes=(*file.notes, note)) if is_labelled else file
+
+
+def _reaches(file: TableFile, number: str, size: float) -> bool:
+    """Whether any finite number is so large. In most tables the first rows settle it."""
+    is_large = f"abs({number}) BETWEEN '{size!r}'::DOUBLE AND {sys.float_info.max!r}"
+    return file.first("'yes'", is_large) is not None

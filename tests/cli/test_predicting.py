@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import jaxtree as jt
@@ -104,6 +105,13 @@ def test_levels_that_look_the_same_are_matched(run):
     Path("table.csv").write_text("x\nKo\u0308ln \nOslo\nRome\nRome \n", "utf-8")
     assert "Note" not in run(PREDICT)
     assert written().prediction.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("odd", ["-inf", "-nan", "+Infinity", "-1+1"])
+def test_one_formula_among_plain_numbers_stays_text(odd):
+    numbers = ["-1.5", "+3", "-2e-3", None]
+    assert predicting._as_text(pa.array(numbers)).to_pylist() == numbers
+    assert predicting._as_text(pa.array([*numbers, odd])).to_pylist() == [*numbers, f"'{odd}"]
 
 
 def test_text_stays_text_in_a_spreadsheet(run):
