@@ -26,6 +26,7 @@ from jaxtree.export.models import is_forest, output_names
 from jaxtree.export.row_costs import named_columns
 from jaxtree.inputs.outputs import require_one_output
 from jaxtree.inputs.schema import Feature
+from jaxtree.kernels.threads import map_in_threads
 from jaxtree.storage import load
 from jaxtree.storage.atomic import write_atomically
 
@@ -64,7 +65,8 @@ def run_predict(arguments: Namespace) -> None:
                 found = _predictions(model, features, row_count, cap)
                 if arguments.explain:
                     found.append(_rules(model, features))
-                piece = pa.table([*map(_as_text, text), *found], header)
+                copied = map_in_threads(_as_text, text, len(text) * len(features))
+                piece = pa.table([*copied, *found], header)
                 csv.write_csv(piece, out, csv.WriteOptions(include_header=row_count == 0))
                 row_count += piece.num_rows
                 unknown.update(
