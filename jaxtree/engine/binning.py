@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxtree.core import binning
 from jaxtree.core.binning import ColumnBins
 from jaxtree.engine.code_book import CodeBook, Coding
-from jaxtree.engine.loading import Conversion, Loader, Span
+from jaxtree.engine.loading import TEMPORARY_CELL_BYTES, Conversion, Loader, Span
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import gather
 from jaxtree.inputs.tables import Table
@@ -47,6 +47,12 @@ def bin_table(loader: Loader, max_bins: int, dtype: np.dtype) -> Coding:
         )
     book = CodeBook.of(columns, loader.wide, max_bins + 1)
     return Coding(codes, book, np.array([len(bins.upper) for bins in columns]), has_gaps)
+
+
+def sample_bytes(table: Table, placement: Placement) -> int:
+    """An accelerator sorts the whole sample at once. The host sorts it a column at a time."""
+    cell_bytes = 2 * table.dtype.itemsize if placement.tuning.is_scalar else TEMPORARY_CELL_BYTES
+    return cell_bytes * min(placement.capacity, binning.SAMPLE_ROWS) * table.column_count
 
 
 def wide_bins(table: Table, placement: Placement, index: int, max_bins: int | None) -> ColumnBins:

@@ -10,7 +10,7 @@ from jax.sharding import Mesh
 from jaxtree.core.criteria import Criterion
 from jaxtree.core.growth.problem import Targets
 from jaxtree.core.growth.quantiles import target_ranks
-from jaxtree.engine.binning import bin_table, wide_bins
+from jaxtree.engine.binning import bin_table, sample_bytes, wide_bins
 from jaxtree.engine.code_book import CodeBook
 from jaxtree.engine.dataset import Dataset, survey_table
 from jaxtree.engine.loading import Loader, checks_on_arrival, loading_bytes
@@ -95,5 +95,6 @@ def _require_room(dataset: Dataset, max_bins: int | None, dtype: np.dtype) -> No
     cell_bytes = dtype.itemsize if max_bins else 8 + 3 * table.dtype.itemsize
     needed = placement.capacity * (table.column_count * cell_bytes + (24 if max_bins else 64))
     job = f"Coding {placement.row_count:,} rows of {table.column_count:,} columns"
-    if (needed := needed + loading_bytes(table, placement)) > FEWEST_CHECKED_BYTES:
+    needed += loading_bytes(table, placement) + (sample_bytes(table, placement) if max_bins else 0)
+    if needed > FEWEST_CHECKED_BYTES:
         require_memory(needed, job, ADVICE, placement.free_bytes())

@@ -131,11 +131,10 @@ def checks_on_arrival(table: Table, placement: Placement) -> bool:
 
 
 def loading_bytes(table: Table, placement: Placement) -> int:
-    """The temporaries of the conversions under way, and the sample."""
+    """The temporaries of the conversions under way."""
     rows = _part_rows(table, placement, placement.capacity)
     if not table.is_resident:
         rows = min(rows * MOST_PIECES_AHEAD, placement.capacity)
-    rows += min(placement.capacity, 1 << 17)
     return TEMPORARY_CELL_BYTES * rows * table.column_count
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxtree as jt
-from jaxtree.engine import placement
+from jaxtree.engine import coding, placement
 from jaxtree.estimators.training import read_training
 from jaxtree.inputs import memory
 from jaxtree.kernels.tuning import ACCELERATOR, tuned
@@ -22,6 +22,18 @@ def test_a_job_that_cannot_fit_is_refused_with_the_bytes_and_the_fix(monkeypatch
     with watching() as seen, pytest.raises(MemoryError, match=r"needs about [\d,]+ bytes.*mesh="):
         jt.DecisionTreeClassifier().fit(X, np.arange(10**6) % 2)
     assert not seen.calls
+
+
+@pytest.mark.parametrize(("max_bins", "free"), [(None, 14e9), (255, 8e9)])
+def test_a_wide_table_of_2_gb_is_not_refused_on_a_laptop(monkeypatch, max_bins, free):
+    def stop(*_, **__):
+        raise InterruptedError
+
+    with_free_memory(monkeypatch, int(free))
+    monkeypatch.setattr(coding, "survey_table", stop)  # the step after the check of memory
+    X = np.broadcast_to(np.float32(0), (100_000, 5000))
+    with jax.default_device("cpu"), pytest.raises(InterruptedError):
+        jt.DecisionTreeClassifier(max_bins=max_bins).fit(X, np.arange(100_000) % 2)
 
 
 @pytest.mark.parametrize("device_count", [1, 3])
