@@ -65,11 +65,10 @@ def test_present_against_missing():
 
 
 @pytest.mark.thorough
-@pytest.mark.onnx
 def test_onnx_runs_the_export():
-    # skl2onnx 1.20 fails to import beside scikit-learn 1.10, so CI runs this with 1.9.
-    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
-    onnxruntime = pytest.importorskip("onnxruntime")
+    import onnxruntime
+    import skl2onnx
+
     X, y = load_wine(return_X_y=True)
     model, rows = jt.DecisionTreeClassifier().fit(X[::2], y[::2]), X.astype(np.float32)
     graph = skl2onnx.to_onnx(model.to_sklearn(), rows[:1], options={"zipmap": False})
