@@ -30,10 +30,14 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_the_card_fits_the_cpus_model(case):
+@pytest.fixture(autouse=True)
+def needs_a_card():
     if jax.default_backend() == "cpu":
         pytest.skip("needs an accelerator")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_card_fits_the_cpus_model(case):
     model, class_count, is_mixed = CASES[case]
     if is_mixed:
         X, y, weight = mixed_table(0, ROWS, class_count)
@@ -57,3 +61,19 @@ def test_the_card_fits_the_cpus_model(case):
     if hasattr(found, "cv_results_"):
         scores = (fitted.cv_results_["mean_test_score"] for fitted in (found, expected))
         np.testing.assert_allclose(*scores, rtol=1e-9)
+
+
+@pytest.mark.parametrize("place", [np.asarray, np.asfortranarray, jnp.asarray])
+def test_the_card_predicts_as_the_cpu_does_and_refuses_infinity(place):
+    X, y = numeric_table(0, 1_100_000, gaps=True)
+    X = X.astype(np.float32)
+    for model in (jt.DecisionTreeClassifier(), jt.RandomForestClassifier(2, random_state=0)):
+        with jax.default_device("cpu"):
+            expected = model.fit(X[:3000], y[:3000]).predict(X)
+        np.testing.assert_array_equal(model.predict(place(X)), expected)
+        spoilt = X.copy()
+        spoilt[-2, 1] = np.inf
+        with pytest.raises(
+            ValueError, match=r"'feature_1' contains infinity, first in row 1099998"
+        ):
+            model.predict(place(spoilt))

@@ -10,7 +10,8 @@ from jax import Array, lax
 from jaxtree.core import binning
 from jaxtree.core.binning import ColumnBins
 from jaxtree.engine.code_book import CodeBook, Coding
-from jaxtree.engine.loading import TEMPORARY_CELL_BYTES, Conversion, Loader, Span
+from jaxtree.engine.loading import TEMPORARY_CELL_BYTES, Conversion, Loader
+from jaxtree.engine.pieces import Span
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import gather
 from jaxtree.inputs.tables import Table
@@ -37,7 +38,8 @@ def bin_table(loader: Loader, max_bins: int, dtype: np.dtype) -> Coding:
     # A column with a bin for each sampled value may hold a value that the sample missed.
     is_listed = np.array([bins.lower is bins.upper for bins in columns]) & ~loader.is_precoded
     convert = _as_codes_by_column if loader.placement.tuning.is_scalar else _as_codes
-    conversion = Conversion(convert, _has_unlisted_value if is_listed.any() else None, _by_kernel)
+    by_kernel = _by_kernel if _suits_kernel(loader, dtype) else None
+    conversion = Conversion(convert, _has_unlisted_value if is_listed.any() else None, by_kernel)
     codes, flagged, has_gaps = loader.load(conversion, _tables(loader, columns, dtype), dtype, 0)
     missed = [(span, own & is_listed) for span, own in jax.device_get(flagged) if own is not None]
     if is_listed.any() and _add_missed_values(loader, columns, missed, max_bins):
@@ -70,7 +72,7 @@ def _tables(loader: Loader, columns: list[ColumnBins], dtype: np.dtype) -> BinTa
     edges, is_precoded = binning.edge_table(edges, loader.dtype), loader.is_precoded
     precoded = is_precoded if is_precoded.any() else None
     guide, tuning = None, loader.placement.tuning
-    if tuning.is_guided:
+    if tuning.always_guides or not _suits_kernel(loader, dtype):
         guide = guide_for(edges, loader.placement.capacity, by_column=tuning.is_scalar)
     return BinTables._make((edges, guide, precoded, upper.astype(loader.dtype), np.empty(0, dtype)))
 
@@ -111,11 +113,13 @@ def _has_unlisted_value(values: Array, tables: BinTables, codes: Array) -> Array
     return ((ordered_bits(values) != ordered_bits(expected)) & (codes > 0)).any(axis=1)
 
 
+def _suits_kernel(loader: Loader, code_type: np.dtype) -> bool:
+    return loader.dtype == np.float32 and code_type == np.uint8 and not loader.is_precoded.any()
+
+
 def _by_kernel(
     rows: Array, tables: BinTables, tuning: Tuning, is_flagged: bool
 ) -> tuple[Array, Array | None] | None:
-    if tables.is_precoded is not None or tables.no_codes.dtype != np.uint8:
-        return None
     listed = ordered_bits(tables.value_of_code) if is_flagged else None
     return tuning.coding(rows, after_gaps(tables.edges), listed)
 

@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxtree.core.binning import ColumnBins
 from jaxtree.engine.dataset import survey_table
-from jaxtree.engine.pieces import padded_block
+from jaxtree.engine.pieces import Span, padded_block
 from jaxtree.engine.placement import Placement
 from jaxtree.inputs.tables import Piece, Table, odd_columns
 from jaxtree.kernels.blocks import AnyArray, block_dividing, positions, window
@@ -23,8 +23,6 @@ RESIDENT_CELLS = 1 << 29
 RESIDENT_PARTS = 10  # a conversion's temporaries are a few times its input
 TEMPORARY_CELL_BYTES = 24
 MOST_PIECES_AHEAD = 16
-
-Span = tuple[int, int]
 
 
 class Conversion(NamedTuple):

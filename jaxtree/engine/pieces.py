@@ -12,11 +12,13 @@ from jaxtree.kernels.threads import core_count, map_in_threads
 
 TASKS_A_CORE = 8
 
+Span = tuple[int, int]  # of rows
+
 
 def map_pieces[Result](
     function: Callable[[int, Piece], Result],
     table: Table,
-    spans: Sequence[tuple[int, int]],
+    spans: Sequence[Span],
     cells: int = 0,
 ) -> list[Result]:
     """`function(first row, piece)` for each span, in threads where the table allows.

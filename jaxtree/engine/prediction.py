@@ -12,12 +12,12 @@ from jax import Array, lax
 
 from jaxtree.core.routing import Cell, Gather, PackedRoutes, Routes, descend, routes_of
 from jaxtree.core.tree import Tree
-from jaxtree.engine.pieces import map_pieces, padded_block
+from jaxtree.engine.pieces import Span, map_pieces, padded_block
 from jaxtree.engine.subtrees import node_bucket
 from jaxtree.inputs.features import match_table
 from jaxtree.inputs.schema import Feature, Schema, default_names
 from jaxtree.inputs.sources import open_source
-from jaxtree.inputs.tables import Piece, Table, find_gaps, is_finite
+from jaxtree.inputs.tables import Piece, Table, find_gaps
 from jaxtree.kernels.blocks import (
     AnyArray,
     for_blocks,
@@ -40,6 +40,7 @@ FEWEST_CELLS_WORTH_UPLOADING = 1 << 22
 
 ByNode = Callable[[Tree], np.ndarray]  # [nodes, channels]
 OnGaps = Callable[[int, Piece, np.ndarray], None]
+Then = Callable[[AnyArray], AnyArray]
 
 
 class Grove:
@@ -53,17 +54,20 @@ class Grove:
 _uploads = weakref.WeakKeyDictionary[Tree | Grove, dict[object, object]]()
 
 
-def find_leaves(tree: Tree | Grove, table: Table, on_gaps: OnGaps | None = None) -> AnyArray:
+def find_leaves(
+    tree: Tree | Grove, table: Table, on_gaps: OnGaps | None = None, then: Then | None = None
+) -> AnyArray:
     """Each row's leaf, or [rows, trees] for a grove. JAX results lie like the rows.
 
     `on_gaps` gets the first row, the piece and `find_gaps` of it, for each piece that has any.
+    `then` makes another result from the leaves, while an accelerator is still finding them.
     """
     if isinstance(tree, Tree) and tree.has_coded_thresholds:
         raise ValueError(
             "This tree's thresholds are codes, so it cannot route values. Pass it to "
             "jaxtree.core.apply, or make it a model with jaxtree.from_core."
         )
-    return _walk(tree, table, on_gaps=on_gaps)
+    return _walk(tree, table, on_gaps=on_gaps, then=then)
 
 
 def leaves_of_numbers(tree: Tree, X: object) -> AnyArray:
@@ -95,38 +99,44 @@ def _walk(
     on_gaps: OnGaps | None = None,
     by_node: ByNode | None = None,
     voters: np.ndarray | None = None,
+    then: Then | None = None,
 ) -> AnyArray:
     cells = (
         table.row_count * table.column_count * (1 if isinstance(tree, Tree) else len(tree.trees))
     )
     device = default_device() if cells >= FEWEST_CELLS_WORTH_UPLOADING else host_device()
     size, rows = _piece_rows(table, tuning_for(device), is_grove=isinstance(tree, Grove))
-    walkers: dict[object, Callable[..., Array]] = {}
+    walkers: dict[object, Callable[..., tuple[Array, Array | None]]] = {}
     lock = threading.Lock()
+    unread: list[tuple[Span, Array]] = []  # whether each piece on an accelerator holds infinity
 
     def walk(start: int, piece: Piece) -> AnyArray:
-        def look(all_finite: Array | None = None) -> bool:
-            gaps = find_gaps(piece, start, table.schema, all_finite)
+        count, place = len(piece.values), piece.values.device if table.is_resident else device
+        # A look of its own would take an accelerator as long as the walk.
+        checks, has_gaps = on_gaps is None and not tuning_for(place).is_scalar, True
+        if not checks:
+            gaps = find_gaps(piece, start, table.schema)
             if (has_gaps := bool(gaps.any())) and on_gaps is not None:
                 on_gaps(start, piece, gaps)
-            return has_gaps
+        leaves, has_infinity = descend_piece(start, piece, place, has_gaps=has_gaps, checks=checks)
+        if has_infinity is not None:
+            has_infinity.copy_to_host_async()
+            if table.is_resident:
+                unread.append(((start, start + count), has_infinity))
+            elif has_infinity:
+                find_gaps(piece, start, table.schema)  # which names its first row
+        return leaves if table.is_resident else np.asarray(leaves)[:count]
 
-        if not (table.is_resident and tuning_for(piece.values.device).walks_before_check):
-            return descend_piece(start, piece, has_gaps=look())
-        all_finite = is_finite(piece.values)  # read later, so that the device is never idle
-        leaves = descend_piece(start, piece, has_gaps=True)
-        look(all_finite)
-        return leaves
-
-    def descend_piece(start: int, piece: Piece, *, has_gaps: bool) -> AnyArray:
-        count, is_resident = len(piece.values), isinstance(piece.values, Array)
+    def descend_piece(
+        start: int, piece: Piece, place: jax.Device, *, has_gaps: bool, checks: bool
+    ) -> tuple[Array, Array | None]:
+        count = len(piece.values)
         values, by_column = padded_block(piece.values, size)
         remainder = None
         if piece.remainders:
             remainder = np.zeros((size, table.column_count))
             for index, column in piece.remainders.items():
                 remainder[:count, index] = column
-        place = values.device if is_resident else device
         kind = values.shape, values.dtype, by_column, has_gaps, remainder is None, place
         votes = (
             None
@@ -139,15 +149,18 @@ def _walk(
                 routes = _uploaded(tree, place, _routes, values.dtype, remainder is not None)
                 amounts = None if by_node is None else _uploaded(tree, place, by_node)
                 form = {"tuning": tuning_for(place), "by_column": by_column, "has_gaps": has_gaps}
-                compiled = _leaves.compiled(routes, amounts, *given, **form)
+                compiled = _leaves.compiled(routes, amounts, *given, **form, checks=checks)
                 walkers[kind] = functools.partial(compiled, routes, amounts)
-        leaves = walkers[kind](*given)
-        return leaves if is_resident else np.asarray(leaves)[:count]
+        return walkers[kind](*given)
 
     with jax.enable_x64(True):
         spans = table.spans() if table.is_resident else table.aligned_spans(rows)
         parts = map_pieces(walk, table, list(spans), cells)
-        return np.concatenate(parts) if table.source is None else like_rows(table.source, parts)
+        found = np.concatenate(parts) if table.source is None else like_rows(table.source, parts)
+        found = found if then is None else then(found)
+        for span in sorted(span for span, has_infinity in unread if has_infinity):
+            find_gaps(table.piece(*span), span[0], table.schema)
+        return found
 
 
 def _piece_rows(table: Table, tuning: Tuning, *, is_grove: bool) -> tuple[int, int]:
@@ -244,7 +257,9 @@ def _leaves(
     tuning: Tuning,
     by_column: bool,
     has_gaps: bool,
-) -> Array:
+    checks: bool,
+) -> tuple[Array, Array | None]:
+    """The leaves, or the mean of their `amounts`; and if it `checks`, whether a value is inf."""
     row_count, column_count = values.shape[::-1] if by_column else values.shape
     size, flat = min(max(tuning.walked_rows, min(row_count // 8, 4096)), row_count), values.ravel()
     gather: Gather = take_apart if tuning.is_scalar else take
@@ -258,10 +273,17 @@ def _leaves(
         level = lax.convert_element_type(jnp.where(is_gap, 0, value), jnp.int32)
         return Cell(bits, is_gap, level, take(remainder, rows, feature))
 
-    def leaves_in(routes: Routes) -> Array:
+    def pack(routes: Routes) -> PackedRoutes | None:
         is_worth_packing = 4 * row_count >= len(routes.left)
-        packed = PackedRoutes.of(routes, column_count) if is_worth_packing else None
-        if packed and (leaves := tuning.walking(*packed, values, by_column)) is not None:
+        return PackedRoutes.of(routes, column_count) if is_worth_packing else None
+
+    def by_kernel(packed: PackedRoutes | None, *, marks_infinity: bool) -> Array | None:
+        return (
+            None if packed is None else tuning.walking(*packed, values, by_column, marks_infinity)
+        )
+
+    def leaves_in(routes: Routes) -> Array:
+        if (leaves := by_kernel(packed := pack(routes), marks_infinity=False)) is not None:
             return leaves
         is_deep = tuning.is_scalar and len(routes.left) > node_bucket(1)
         leaves_of: Callable[..., Array] = functools.partial(descend, routes)
@@ -275,8 +297,12 @@ def _leaves(
 
         return for_blocks(count, size, walk, jnp.zeros(row_count, jnp.int32), row_count)
 
+    has_infinity = jnp.isinf(values).any() if checks else None
+    if routes.left.ndim == 1:
+        marked = by_kernel(pack(routes), marks_infinity=True) if checks else None
+        return (leaves_in(routes), has_infinity) if marked is None else (marked, marked.min() < 0)
     if amounts is None:
-        return leaves_in(routes) if routes.left.ndim == 1 else lax.map(leaves_in, routes).T
+        return lax.map(leaves_in, routes).T, has_infinity
 
     def add_tree(
         sums: tuple[Array, Array], tree: tuple[Array, Routes, Array]
@@ -294,7 +320,7 @@ def _leaves(
     (total, votes), _ = lax.scan(
         add_tree, (zeros, zeros), (positions(0, len(amounts)), routes, amounts)
     )
-    return total / votes
+    return total / votes, has_infinity
 
 
 @program()

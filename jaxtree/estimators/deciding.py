@@ -17,6 +17,7 @@ from jaxtree.inputs.outputs import in_fitted_order, only_classes, several_output
 from jaxtree.inputs.parameters import NONE, check_parameter, integer, number
 from jaxtree.inputs.schema import Schema
 from jaxtree.inputs.targets import read_classes
+from jaxtree.kernels.blocks import AnyArray
 from jaxtree.metrics.costs import mean_cost
 from jaxtree.metrics.precision import in_64_bits, narrowed
 
@@ -76,12 +77,16 @@ class DecidingClassifier(ClassifierMixin):
         if costs is not None:
             costs = costs_in(costs, X, self.schema_.names)
         labels = with_actions(self.classes_, () if costs is None else costs.actions)
-        if hasattr(self, "tree_") and not differs_by_row(costs) and max_flagged is None:
-            leaves, value = self.apply(X), self.tree_.value  # decide once a node, or a row
+
+        def answer(leaves: AnyArray) -> AnyArray:
+            value = self.tree_.value  # decide once a node, or a row
             if isinstance(leaves, np.ndarray) and len(leaves) < len(value):  # whichever are fewer
                 return labels[decide(self, value[leaves], threshold, pos_label, costs)]
             chosen = decide(self, value, threshold, pos_label, costs)
             return answers(labels[chosen], leaves, exact=True)
+
+        if hasattr(self, "tree_") and not differs_by_row(costs) and max_flagged is None:
+            return self._from_leaves(X, answer)
         chosen = decide(self, self.predict_proba(X), threshold, pos_label, costs, max_flagged)
         return answers(labels, chosen, exact=True)
 

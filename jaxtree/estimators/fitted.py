@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.utils import estimator_html_repr
 from jaxtree import explanations, export, metrics, plots
 from jaxtree.core.passes.pruning import split_gains
 from jaxtree.core.tree import Tree, paths_to
-from jaxtree.engine.prediction import find_leaves
+from jaxtree.engine.prediction import Then, find_leaves
 from jaxtree.engine.subtrees import with_shrinkage
 from jaxtree.estimators.deciding import DecidingClassifier, answers, decide, differs_by_row
 from jaxtree.inputs.features import match_table
@@ -141,8 +142,7 @@ class FittedTree(FittedColumns):
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        with hardware_of(self):
-            return find_leaves(self._tree(), match_table(X, self.schema_, type(self).__name__))
+        return self._from_leaves(X)
 
     def decision_path(self, X: Any) -> sparse.csr_matrix:
         """[rows, nodes], with a 1 for each node that a row passes.
@@ -190,6 +190,11 @@ class FittedTree(FittedColumns):
         """A fitted scikit-learn tree that predicts the same, for SHAP, dtreeviz or skl2onnx."""
         return export.to_sklearn(self)
 
+    def _from_leaves(self, X: Any, then: Then | None = None) -> Any:
+        with hardware_of(self):
+            tree, table = self._tree(), match_table(X, self.schema_, type(self).__name__)
+            return find_leaves(tree, table, then=then)
+
     def _tree(self) -> Tree:
         self._require_fitted()
         return self.tree_
@@ -208,7 +213,7 @@ class FittedClassifier(DecidingClassifier, FittedTree):
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        return self._by_output(answers(self._tree().value, self.apply(X)))
+        return self._by_output(self._from_leaves(X, partial(answers, self._tree().value)))
 
     @in_64_bits
     def predict_log_proba(self, X: Any) -> Any:
@@ -218,7 +223,8 @@ class FittedClassifier(DecidingClassifier, FittedTree):
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
         with np.errstate(divide="ignore"):
-            return self._by_output(answers(np.log(self._tree().value), self.apply(X)))
+            logarithms = np.log(self._tree().value)
+        return self._by_output(self._from_leaves(X, partial(answers, logarithms)))
 
 
 class ScoredRegressor(RegressorMixin):
@@ -247,4 +253,4 @@ class FittedRegressor(ScoredRegressor, FittedTree):
         Args:
             X: Rows with the columns of the fit. A frame's are matched by name.
         """
-        return answers(self.node_predictions(), self.apply(X))
+        return self._from_leaves(X, partial(answers, self.node_predictions()))

@@ -169,17 +169,10 @@ def float_type(dtype: Any) -> np.dtype:
     return np.dtype(np.float32 if is_narrow else np.float64)
 
 
-def find_gaps(
-    piece: Piece, start: int, schema: Schema, all_finite: Array | None = None
-) -> np.ndarray:
-    """Which columns have gaps in a piece that begins at row `start`. Infinity is refused.
-
-    `all_finite` is the piece's `is_finite`, if the caller has set that going.
-    """
+def find_gaps(piece: Piece, start: int, schema: Schema) -> np.ndarray:
+    """Which columns have gaps in a piece that begins at row `start`. Infinity is refused."""
     values, is_on_host = piece.values, isinstance(piece.values, np.ndarray)
-    if all_finite is None:
-        all_finite = np.isfinite(values).all() if is_on_host else is_finite(values)
-    if all_finite:
+    if np.isfinite(values).all() if is_on_host else _is_finite(values):
         return np.zeros(values.shape[1], bool)
     has_gaps, has_infinity = np.asarray((odd_columns if is_on_host else _odd_columns)(values))
     if has_infinity.any():
@@ -215,7 +208,7 @@ def _taken(block: Array, rows: Array) -> Array:
 
 
 @program()
-def is_finite(values: Array) -> Array:
+def _is_finite(values: Array) -> Array:
     return jnp.isfinite(values).all()
 
 

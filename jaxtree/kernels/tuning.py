@@ -30,8 +30,7 @@ class Tuning:
     # Kernels as in `hopper`. Each gives None for what it leaves to XLA.
     coding: Callable[..., tuple[Array, Array | None] | None] = _left_to_xla
     walking: Callable[..., Array | None] = _left_to_xla
-    is_guided: bool = True  # whether a `Guide` saves more in binning than it takes to make
-    walks_before_check: bool = False  # of a table on the device, as if it had gaps
+    always_guides: bool = True  # or makes no `Guide` for a table that `coding` takes
     # Native loops, counting sorts and NumPy, in place of wide array operations.
     is_scalar: bool = False
     reads_float64_bits: bool = True
@@ -84,7 +83,7 @@ ACCELERATOR = Tuning()
 HOPPER = Tuning(histogram=in_shared_memory)
 # No device chooses this. Its further kernels move to HOPPER once they have run on a card.
 HOPPER_TRIAL = dataclasses.replace(
-    HOPPER, coding=in_one_pass, is_guided=False, walking=row_by_row, walks_before_check=True
+    HOPPER, coding=in_one_pass, always_guides=False, walking=row_by_row
 )
 TPU = Tuning(reads_float64_bits=False)
 CPU = Tuning(

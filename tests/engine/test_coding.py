@@ -86,12 +86,13 @@ def test_an_accelerator_finds_the_gaps_and_infinities_of_a_table_as_it_arrives(
     X[1500, 1] = X[-1, 2] = np.nan
     model = jt.DecisionTreeClassifier(max_depth=3, max_bins=max_bins)
     expected = model.fit(X, y).tree_
-    act_as_accelerator(upload_cells=1, walks_before_check=order == "C")
+    act_as_accelerator(upload_cells=1)
     assert_same_tree(model.fit(X, y).tree_, expected)
     assert [i for i, own in enumerate(model.schema_.features) if own.has_gaps] == [1, 2]
 
     X[2999, 0], X[1234, 3] = np.inf, -np.inf
     with pytest.raises(ValueError, match=r"'feature_3' contains infinity, first in row 1234"):
         model.fit(X, y)
-    with pytest.raises(ValueError, match=r"'feature_3' contains infinity, first in row 1234"):
-        model.predict(jax.numpy.asarray(X))
+    for table in (X, jax.numpy.asarray(X)):
+        with pytest.raises(ValueError, match=r"'feature_3' contains infinity, first in row 1234"):
+            model.predict(table)

@@ -1,5 +1,8 @@
 """The Hopper kernels against NumPy: on a card, or else in lockstep."""
 
+import itertools
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -65,8 +68,25 @@ def test_rows_reach_the_leaves_that_they_reach_on_the_cpu(by_column):
         model = jt.DecisionTreeClassifier().fit(X[:2000], y)
         expected = model.apply(X)
     packed = PackedRoutes.of(jax.device_put(_routes(model.tree_, X.dtype, False)), 5)
-    found = HOPPER_TRIAL.walking(*packed, jnp.asarray(X.T if by_column else X), by_column)
-    np.testing.assert_array_equal(found, expected)
+    for marks in (False, True):
+        found = HOPPER_TRIAL.walking(
+            *packed, jnp.asarray(X.T if by_column else X), by_column, marks
+        )
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_a_walk_marks_an_infinity_wherever_it_is(by_column):
+    X = odd_table(259, 5)
+    with jax.default_device("cpu"):
+        model = jt.DecisionTreeClassifier(max_depth=1).fit(X, np.arange(len(X)) % 2)
+    packed = PackedRoutes.of(jax.device_put(_routes(model.tree_, X.dtype, False)), 5)
+    walk = partial(HOPPER_TRIAL.walking, *packed, by_column=by_column, marks_infinity=True)
+    walk = jax.jit(walk) if tuning_for() is HOPPER else walk
+    for row, column in itertools.product([0, 100, 255, 256, 257, 258], range(5)):
+        values = X.copy()
+        values[row, column] = np.inf if column % 2 else -np.inf
+        assert np.min(walk(jnp.asarray(values.T if by_column else values))) == -1
 
 
 @pytest.mark.parametrize("summing", [False, True])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool, Float, Float32, Int32, Integer, UInt8
+from jaxtyping import Bool, Float32, Int32, Integer, UInt8
 
 from jaxtree.kernels.blocks import round_up
 from jaxtree.kernels.hopper import BLOCKS_WANTED, THREADS
@@ -17,19 +17,17 @@ TILE_ROWS = THREADS // LANES * THREAD_ROWS
 
 
 def in_one_pass(
-    values: Float[Array, "rows columns"],
+    values: Float32[Array, "rows columns"],
     edges: Integer[Array, "columns width"],
     listed: Integer[Array, "columns width"] | None,
     kernel: Callable[..., tuple[Array, Array]] | None = None,
-) -> tuple[UInt8[Array, "columns rows"], Bool[Array, " columns"] | None] | None:
+) -> tuple[UInt8[Array, "columns rows"], Bool[Array, " columns"] | None]:
     """How many `edges` lie below each value, and whether any value is not its code's in `listed`.
 
     Both tables hold ordered bits, and a gap lies below every edge. `kernel` stands in for
     `search_in_shared_memory` where there is no card.
     """
     (row_count, column_count), width = values.shape, edges.shape[1]
-    if values.dtype != jnp.float32 or width > CODES:
-        return None
     tables = jnp.stack([edges] if listed is None else [edges, listed])
     spare = (0, 0), (0, -column_count % LANES), (0, CODES - width)
     tables = jnp.pad(tables, spare, "edge").reshape(len(tables), -1, LANES, CODES)
