@@ -34,13 +34,13 @@ class CodeBook(NamedTuple):
         return cls(bounds[0], bounds[1], wide)
 
     def with_thresholds(self, trees: list[Tree]) -> list[Tree]:
-        feature, low, high = _cuts(trees)
+        _, feature, low, high = cuts = _Cuts.of(trees)
         above = self._read(feature, high, is_upper=False)
         middle = self._thresholds(feature, low, above)
         fields = (
-            _scattered(trees, [tree.threshold for tree in trees], middle.real),
-            _scattered(trees, [tree.threshold_remainder for tree in trees], middle.imag),
-            _scattered(trees, [tree.threshold_remainder for tree in trees], (above - middle).real),
+            cuts.put_into([tree.threshold for tree in trees], middle.real),
+            cuts.put_into([tree.threshold_remainder for tree in trees], middle.imag),
+            cuts.put_into([tree.threshold_remainder for tree in trees], (above - middle).real),
         )
         return [
             tree.replace(
@@ -54,10 +54,10 @@ class CodeBook(NamedTuple):
 
     def last_codes_left(self, trees: list[Tree]) -> list[np.ndarray]:
         """Thresholds in codes that send other rows, too, the way that their values would go."""
-        feature, low, high = _cuts(trees)
+        _, feature, low, high = cuts = _Cuts.of(trees)
         middle = self._thresholds(feature, low, self._read(feature, high, is_upper=False))
         last = last_code_where(lambda code: self._read(feature, code) <= middle, low, high)
-        return _scattered(trees, [tree.threshold for tree in trees], last)
+        return cuts.put_into([tree.threshold for tree in trees], last)
 
     def code_positions(self, code_count: int) -> np.ndarray:
         """Each column's values, brought into about [0, 1] and made strictly increasing."""
@@ -112,24 +112,30 @@ class Coding(NamedTuple):
     has_gaps: np.ndarray | bool = False  # as far as loading has seen
 
 
-def _cuts(trees: list[Tree]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of every numeric split: the feature, the highest code on the left and the next code."""
-    parts = [
-        np.stack([tree.feature, tree.threshold, next_codes(tree)])[:, numeric_splits(tree)]
-        for tree in trees
-    ]
-    feature, low, high = np.concatenate(parts, axis=1).astype(np.int32)
-    return feature, low, high
+class _Cuts(NamedTuple):
+    """The numeric splits of several trees, one after another."""
 
+    nodes: list[np.ndarray]  # by tree
+    feature: np.ndarray
+    low: np.ndarray  # the highest code on the left
+    high: np.ndarray  # the next code
 
-def _scattered(trees: list[Tree], defaults: list[AnyArray], values: np.ndarray) -> list[np.ndarray]:
-    """For each tree, its default with the values of its own `_cuts` put in."""
-    results, first = [], 0
-    for tree, default in zip(trees, defaults, strict=True):
-        nodes, result = np.flatnonzero(numeric_splits(tree)), np.array(default)
-        result[nodes], first = values[first : first + len(nodes)], first + len(nodes)
-        results.append(result)
-    return results
+    @classmethod
+    def of(cls, trees: list[Tree]) -> "_Cuts":
+        nodes = [np.flatnonzero(numeric_splits(tree)) for tree in trees]
+        parts = (
+            (tree.feature[own], tree.threshold[own], next_codes(tree)[own])
+            for tree, own in zip(trees, nodes, strict=True)
+        )
+        fields = zip(*parts, strict=True)
+        return cls(nodes, *(np.concatenate(own).astype(np.int32) for own in fields))
+
+    def put_into(self, defaults: list[np.ndarray], values: np.ndarray) -> list[np.ndarray]:
+        """For each tree, a copy of its default with the values of its own cuts."""
+        results, first = [np.array(default) for default in defaults], 0
+        for result, nodes in zip(results, self.nodes, strict=True):
+            result[nodes], first = values[first : first + len(nodes)], first + len(nodes)
+        return results
 
 
 @program()

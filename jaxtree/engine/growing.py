@@ -163,14 +163,20 @@ def _finished(tree: Tree, max_leaf_nodes: int | None) -> Tree:
 
 def _trees_on_host(nodes: Nodes, level: Level) -> Iterator[Tree]:
     nodes, is_group = nodes._replace(accumulators=None), level.stop.ndim == 1  # type: ignore[arg-type]
-    if not tuning_for(next(iter(nodes.left.devices()))).is_scalar:
-        nodes = _first_nodes(nodes, count=bucket(int(level.stop.max())), axis=int(is_group))
-    nodes = to_host(nodes)
+    is_in_numpy = tuning_for(next(iter(nodes.left.devices()))).is_scalar
+    count = bucket(int(level.stop.max()))
+    found = to_host(nodes if is_in_numpy else _first_as_trees(nodes, count=count))
     for index, stop in enumerate(level.stop.ravel().tolist()):
         place = (index, slice(stop)) if is_group else slice(stop)
-        yield as_tree(jax.tree.map(operator.itemgetter(place), nodes))
+        own = jax.tree.map(operator.itemgetter(place), found)
+        yield as_tree(own) if is_in_numpy else own
 
 
 @program()
-def _first_nodes(nodes: Nodes, *, count: int, axis: int) -> Nodes:
-    return jax.tree.map(lambda array: array[(slice(None),) * axis + (slice(count),)], nodes)
+def _first_as_trees(nodes: Nodes, *, count: int) -> Tree:
+    """On an accelerator, which would otherwise wait for many passes of NumPy over a large tree."""
+
+    def first(nodes: Nodes) -> Tree:
+        return as_tree(jax.tree.map(lambda array: array[:count], nodes))
+
+    return jax.vmap(first)(nodes) if nodes.left.ndim == 2 else first(nodes)

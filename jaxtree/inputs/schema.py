@@ -64,6 +64,8 @@ class Schema:
 
     def for_splits_on(self, columns: np.ndarray) -> "Schema":
         """Without the other columns' levels, which are users' data that prediction never reads."""
+        if not any(own.levels for own in self.features):
+            return self
         used = set(np.unique(columns).tolist())
         features = (
             own if index in used or not own.levels else dataclasses.replace(own, levels=())
