@@ -147,30 +147,38 @@ def _is_whole_vector(labels: Any) -> bool:
 
 def _tally_close_labels(location: Location, y_true: Array, y_pred: Array) -> Tally | None:
     """Count integer labels without encoding them, since each wait for a device outlasts a pass."""
-    low, high, between, actual, predicted, both = np.asarray(_survey(y_true, y_pred)).tolist()
-    if between == 0:
+    low, high, actual, predicted, both = np.asarray(_survey(y_true, y_pred)).tolist()
+    if low >= high:  # at most one label beside 1
         neither = len(y_true) - actual - predicted + both
-        labels = np.array([low, high])
+        labels = np.array([low, 1])
         table = np.array([[neither, predicted - both], [actual - both, both]])
-    elif high - low < MOST_CLASSES_FOR_A_TABLE:
-        labels = np.arange(low, high + 1)
-        first, second = _offsets(y_true, y_pred, low)
-        table = sum_pairs(first, second, None, (len(labels),) * 2)
     else:
-        return None
-    occurs = table.any(0) | table.any(1)
-    classes = labels[occurs].astype(np.result_type(y_true.dtype, y_pred.dtype))
-    return Tally(location, classes, table=table[occurs][:, occurs])
+        low, high = (min(low, 1), max(high, 1)) if actual or predicted else (low, high)
+        if high - low >= MOST_CLASSES_FOR_A_TABLE:
+            return None
+        labels = low + np.arange(high - low + 1)
+        table = sum_pairs(*_offsets(y_true, y_pred, low), None, (len(labels),) * 2)
+    kept = np.flatnonzero(table.any(0) | table.any(1))
+    kept = kept[labels[kept].argsort()]
+    classes = labels[kept].astype(np.result_type(y_true.dtype, y_pred.dtype))
+    return Tally(location, classes, table=table[kept[:, None], kept])
 
 
 @program(spreads=True)
 def _survey(y_true: Array, y_pred: Array) -> Array:
-    """The extreme labels, the rows with a label between them, and the rows with the highest."""
-    low = jnp.minimum(y_true.min(), y_pred.min())
-    high = jnp.maximum(y_true.max(), y_pred.max())
-    actual, predicted = y_true == high, y_pred == high
-    is_between = (~actual & (y_true != low)) | (~predicted & (y_pred != low))
-    counts = [mask.sum() for mask in (is_between, actual, predicted, actual & predicted)]
+    """In one pass: the extreme labels other than 1, and the rows with a 1 in each and in both.
+
+    That settles the usual pairs: 0 and 1, -1 and 1, 1 and 2, and booleans.
+    """
+    limits = jnp.iinfo(jnp.result_type(y_true, y_pred, jnp.int8))
+    y_true, y_pred = y_true.astype(limits.dtype), y_pred.astype(limits.dtype)
+    actual, predicted = y_true == 1, y_pred == 1
+
+    def others(stand_in: int) -> tuple[Array, Array]:
+        return jnp.where(actual, stand_in, y_true), jnp.where(predicted, stand_in, y_pred)
+
+    low, high = jnp.minimum(*others(limits.max)).min(), jnp.maximum(*others(limits.min)).max()
+    counts = [mask.sum() for mask in (actual, predicted, actual & predicted)]
     return jnp.stack([low, high, *counts], dtype=jnp.int64)
 
 

@@ -135,3 +135,24 @@ def test_integer_weights_are_exact_or_refused(weights):
         metrics.confusion_matrix(labels, labels, sample_weight=weights)
     largest = metrics.confusion_matrix(labels, labels, sample_weight=[2**53 - 2, 1, 2**53 - 1])
     assert largest.tolist() == [[2**53 - 1, 0], [0, 2**53 - 1]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "dtype"),
+    [
+        ([1], bool),
+        ([0], np.int8),
+        ([-1, 1], np.int8),
+        ([1, 127], np.int8),
+        ([1, 2], np.uint32),
+        ([0, 2], np.uint32),
+        ([1, 3, 4], np.int64),
+        ([0, 1000], np.int64),
+        ([2**63 - 2, 2**63 - 1], np.int64),
+        ([-(2**63), 1], np.int64),
+    ],
+)
+def test_whole_labels_are_counted_wherever_they_lie(agree, labels, dtype):
+    pair = np.random.default_rng(0).choice(np.array(labels, dtype), (2, 200))
+    agree("confusion_matrix", *pair)
+    agree("confusion_matrix", pair[0], np.full(200, labels[0], dtype))
