@@ -157,7 +157,8 @@ def _tally_close_labels(location: Location, y_true: Array, y_pred: Array) -> Tal
         if high - low >= MOST_CLASSES_FOR_A_TABLE:
             return None
         labels = low + np.arange(high - low + 1)
-        table = sum_pairs(*_offsets(y_true, y_pred, low), None, (len(labels),) * 2)
+        first, second = _offsets(y_true, y_pred, low)
+        table = sum_pairs(first, second, None, (len(labels),) * 2)
     kept = np.flatnonzero(table.any(0) | table.any(1))
     kept = kept[labels[kept].argsort()]
     classes = labels[kept].astype(np.result_type(y_true.dtype, y_pred.dtype))
