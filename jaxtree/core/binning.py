@@ -106,7 +106,8 @@ def _places_above_edges[Values: (np.ndarray, Array)](is_new: Values, bin_count: 
     # device finds the same one.
     ends, last_but_one = xp.cumsum(capped) * bin_count, (counts > 0).sum() - 2
     wanted = xp.arange(1, bin_count) * capped.sum()
-    below = xp.clip(xp.searchsorted(ends, wanted, side="right") - 1, 0, max(size - 2, 0))
+    how = {} if xp is np else {"method": "scan_unrolled"}  # a loop takes four kernels a step
+    below = xp.clip(xp.searchsorted(ends, wanted, side="right", **how) - 1, 0, max(size - 2, 0))
     excess = 2 * wanted - ends[below] - ends[xp.minimum(below + 1, size - 1)]
     nearest = xp.minimum(below + (excess + below % 2 > 0), last_but_one)
     nearest = xp.where(last_but_one + 2 <= bin_count, xp.arange(bin_count - 1), nearest)

@@ -110,14 +110,12 @@ def with_private_copies(
             else:
                 code = lax.dynamic_slice_in_dim(codes, first, size, 1)
                 code = transposed(code if columns is None else take(code, columns))
-            key = window(keys, first, size).astype(jnp.int32)
-            start = lax.rem(positions(0, size), jnp.int32(copies)) * cells + key * code_count
-            start = jnp.where(key < shape[1], start, copies * cells)
-            cell = (
-                start[:, None]
-                + positions(0, shape[0]) * (shape[1] * code_count)
-                + code.reshape(size, -1)
-            )
+            key = jnp.minimum(window(keys, first, size).astype(jnp.int32), shape[1])
+            copy = lax.rem(positions(0, size), jnp.int32(copies))
+            # A skipped row goes past the last copy. A comparison would take a kernel of its own.
+            copy += (shape[1] - 1 - key >> 31) & copies
+            table_row = (copy * shape[0])[:, None] + positions(0, shape[0])
+            cell = (table_row * shape[1] + key[:, None]) * code_count + code.reshape(size, -1)
             addend = 1 if addends is None else window(addends, first, size)[:, None]
             return table.at[cell].add(addend, mode="drop", wrap_negative_indices=False)
 

@@ -104,8 +104,9 @@ def _count_level(
     place = lax.optimization_barrier(
         _narrowed(_counted_back(level.stop, node), width + 1, node >= 0)
     )
-    key = take(first_key, place.astype(jnp.int32)) + problem.targets.y.astype(jnp.int32)
-    keys = jnp.where(place < width, jnp.minimum(key, key_count), key_count)
+    or_skipped = jnp.pad(first_key, (0, 1), constant_values=key_count)  # for rows with no place
+    key = take(or_skipped, place.astype(jnp.int32)) + problem.targets.y.astype(jnp.int32)
+    keys = jnp.minimum(key, key_count)
     used_keys = (level.stop - level.start + 1) // 2 * classes
     rows = KeyedRows(keys, None, key_count, used_keys, len(keys), problem.columns.by_row)
     counts = plan.tuning.histogram(codes, None, rows, plan.code_count)
