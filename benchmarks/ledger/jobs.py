@@ -1,4 +1,4 @@
-"""The public calls that the ledger follows. Their tables lie on the card, with 28 columns."""
+"""The public calls that the ledger follows. Most tables lie on the card, with 28 columns."""
 
 import functools
 from collections.abc import Callable
@@ -58,6 +58,7 @@ JOBS: dict[str, Job] = {
     "fit, depth 16, 10M rows": _fit(_tree(max_depth=16), 10 * MILLION),
     "fit, exact, 50k rows": _fit(_tree(), 50_000),
     "search, exact, 50k rows": _fit(_search(), 50_000),
+    "regression search, exact, 400 rows": _fit(jt.DecisionTreeRegressorCV(), 400, "regression"),
     "5 classes, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, "5 classes"),
     "regression, depth 8, 1M rows": _fit(
         jt.DecisionTreeRegressor(max_depth=8), MILLION, "regression"
@@ -69,6 +70,9 @@ JOBS: dict[str, Job] = {
     "categories from pandas, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, "categories"),
     "forest of 16, depth 8, 200k rows": _fit(
         jt.RandomForestClassifier(16, max_depth=8, random_state=0), 200_000
+    ),
+    "extra trees of 16, depth 8, 2k rows of 500 columns": _fit(
+        jt.ExtraTreesClassifier(16, max_depth=8, random_state=0), 2000, "wide"
     ),
     "sweep of 1,000, depth 8, 1M rows": sweep,
     "predict, depth 8, 10M rows": predict,

@@ -14,6 +14,7 @@ Reduction = Literal["add", "min", "max"]
 
 SCRATCH_CELLS = 1 << 16
 MOST_COPIES = 1024
+MOST_QUEUED_ROWS = 1024  # which wait for one cell for less time than a further kernel takes
 
 
 def reduce_by_key(
@@ -31,20 +32,21 @@ def reduce_by_key(
     less than the whole table.
     """
     values = jnp.asarray(values, table.dtype)
-    is_small = len(table) <= SCRATCH_CELLS // 2
-    if tuning.is_scalar or (live is None and not is_small):
+    size = min(SCRATCH_CELLS, len(keys))  # so that the copies take no more memory than the values
+    is_small = len(table) <= size // 2
+    if tuning.is_scalar or size <= MOST_QUEUED_ROWS or (live is None and not is_small):
         return _scatter(reduction, table, keys, values)
     start, stop = live or (0, len(table))
-    span = jnp.clip(jnp.asarray(stop - start), 1, SCRATCH_CELLS).astype(jnp.int32)
+    span = jnp.clip(jnp.asarray(stop - start), 1, size).astype(jnp.int32)
 
     # Scattering nothing costs less than a branch, for which the host would wait.
-    is_few = span <= SCRATCH_CELLS // 2
-    copies = jnp.minimum(SCRATCH_CELLS // span, MOST_COPIES)
+    is_few = span <= size // 2
+    copies = jnp.minimum(size // span, MOST_COPIES)
     lane = lax.rem(positions(0, len(keys)), copies)
     cell = jnp.where(is_few & (keys >= start) & (keys < stop), lane * span + keys - start, -1)
-    scratch = jnp.full((SCRATCH_CELLS, *table.shape[1:]), identity(reduction, table.dtype))
+    scratch = jnp.full((size, *table.shape[1:]), identity(reduction, table.dtype))
     scratch = _scatter(reduction, scratch, cell, values)
-    here = positions(0, SCRATCH_CELLS)
+    here = positions(0, size)
     key = jnp.where(is_few & (here < copies * span), start + lax.rem(here, span), -1)
     table = _scatter(reduction, table, key, scratch)
     return table if is_small else _scatter(reduction, table, jnp.where(is_few, -1, keys), values)
