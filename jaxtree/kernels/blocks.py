@@ -107,6 +107,26 @@ def take[State](arrays: State, *index: ArrayLike) -> State:
     )
 
 
+def take_or(table: Array, index: Array, other: int) -> Array:
+    """`table[index]`, or `other` for the index just past its end.
+
+    XLA's GPU compiler fuses one form into what reads it, and in a batch only the other.
+    """
+
+    @custom_vmap
+    def from_padded(table: Array, index: Array) -> Array:
+        return take(jnp.pad(table, (0, 1), constant_values=other), index)
+
+    def by_comparison(table: Array, index: Array) -> Array:
+        return jnp.where(index < len(table), take(table, index), other)
+
+    @from_padded.def_vmap
+    def _(_size: int, is_batched: list[bool], *given: Array) -> tuple[Array, bool]:
+        return jax.vmap(by_comparison, [0 if own else None for own in is_batched])(*given), True
+
+    return from_padded(table, index)
+
+
 def take_apart(array: Array, index: Array) -> Array:
     """`take` as a pass of its own. On a CPU, what is fused with a gather is not vectorised."""
     return lax.optimization_barrier(take(array, lax.optimization_barrier(index)))

@@ -4,9 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
-from jax.custom_batching import sequential_vmap
+from jax.custom_batching import custom_vmap, sequential_vmap
 from jax.typing import DTypeLike
 from jaxtyping import Int32, Integer
 
@@ -96,12 +98,11 @@ def with_private_copies(
     copies = private_copies(cells)
     size = block_dividing(len(rows.keys), max(1024, SCATTERED_CELLS // shape[0]))
 
-    @sequential_vmap  # or each member of a batch would need copies of its own
     def count(
+        keys: Array,
         codes: Array,
         by_row: Array | None,
         columns: Array | None,
-        keys: Array,
         addends: Array | None,
     ) -> Array:
         def add_block(first: Array, table: Array) -> Array:
@@ -110,7 +111,7 @@ def with_private_copies(
             else:
                 code = lax.dynamic_slice_in_dim(codes, first, size, 1)
                 code = transposed(code if columns is None else take(code, columns))
-            key = jnp.minimum(window(keys, first, size).astype(jnp.int32), shape[1])
+            key = window(keys, first, size).astype(jnp.int32)
             copy = lax.rem(positions(0, size), jnp.int32(copies))
             # A skipped row goes past the last copy. A comparison would take a kernel of its own.
             copy += (shape[1] - 1 - key >> 31) & copies
@@ -124,7 +125,18 @@ def with_private_copies(
         # As a reduction over a reshaped table, this took 25 to 80 times as long on an H100.
         return functools.reduce(jnp.add, jnp.split(table, copies)).reshape(shape)
 
-    return count(codes, rows.codes_by_row, columns, rows.keys, rows.addends)
+    def count_in_turn(
+        _: int, is_batched: list[bool], keys: Array, *rest: Array
+    ) -> tuple[Array, bool]:
+        """Or each member of a batch would need copies of its own. All their keys are kept."""
+        axes = jax.tree.map(lambda own: 0 if own else None, tuple(is_batched))
+        narrow_keys = keys.astype(np.min_scalar_type(shape[1]))
+        return jax.vmap(sequential_vmap(count), axes)(narrow_keys, *rest), True
+
+    count_any = custom_vmap(count)
+    count_any.def_vmap(count_in_turn)
+    keys = jnp.minimum(rows.keys.astype(jnp.int32), shape[1])
+    return count_any(keys, codes, rows.codes_by_row, columns, rows.addends)
 
 
 def transposed(codes: Integer[Array, "columns rows"]) -> Integer[Array, " rows*columns"]:

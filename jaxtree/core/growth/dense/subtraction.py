@@ -23,7 +23,7 @@ from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import rows_in_place
 from jaxtree.core.routing import code_cell, goes_right
 from jaxtree.core.tree import NO_NODE
-from jaxtree.kernels.blocks import positions, put, take, where
+from jaxtree.kernels.blocks import positions, put, take, take_or, where
 from jaxtree.kernels.coding import code_type
 from jaxtree.kernels.histogram import KeyedRows
 from jaxtree.kernels.scans import running_sums
@@ -104,9 +104,8 @@ def _count_level(
     place = lax.optimization_barrier(
         _narrowed(_counted_back(level.stop, node), width + 1, node >= 0)
     )
-    or_skipped = jnp.pad(first_key, (0, 1), constant_values=key_count)  # for rows with no place
-    key = take(or_skipped, place.astype(jnp.int32)) + problem.targets.y.astype(jnp.int32)
-    keys = jnp.minimum(key, key_count)
+    keys = take_or(first_key, place.astype(jnp.int32), key_count)
+    keys += problem.targets.y.astype(jnp.int32)
     used_keys = (level.stop - level.start + 1) // 2 * classes
     rows = KeyedRows(keys, None, key_count, used_keys, len(keys), problem.columns.by_row)
     counts = plan.tuning.histogram(codes, None, rows, plan.code_count)
