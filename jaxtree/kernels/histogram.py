@@ -128,7 +128,7 @@ def with_private_copies(
     def count_in_turn(
         _: int, is_batched: list[bool], keys: Array, *rest: Array
     ) -> tuple[Array, bool]:
-        """Or each member of a batch would need copies of its own. All their keys are kept."""
+        """Or each member of a batch would need its own copies. Narrow keys save traffic."""
         axes = jax.tree.map(lambda own: 0 if own else None, tuple(is_batched))
         narrow_keys = keys.astype(np.min_scalar_type(shape[1]))
         return jax.vmap(sequential_vmap(count), axes)(narrow_keys, *rest), True

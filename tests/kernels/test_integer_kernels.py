@@ -1,9 +1,12 @@
 """Each kernel against NumPy, on each back end that can run here."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
 
+from jaxtree.kernels.blocks import take_or
 from jaxtree.kernels.histogram import KeyedRows
 from jaxtree.kernels.scans import running_sums
 from jaxtree.kernels.segments import identity, reduce_by_key
@@ -66,6 +69,27 @@ def test_reduce_by_key_skips_negative_keys(tuning, reduction, plain, live):
     expected = table.copy()
     plain.at(expected, keys[keys >= 0], values[keys >= 0])
     np.testing.assert_array_equal(found, expected)
+
+
+def test_take_or_gives_the_other_value_past_the_end_alone_and_in_a_batch():
+    tables, index = np.int32([[4, 5, 6], [7, 8, 9]]), np.int32([[3, 0, 2], [1, 3, 3]])
+    read = functools.partial(take_or, other=-1)
+    assert jax.jit(read)(tables[0], index[0]).tolist() == [-1, 4, 6]
+    assert jax.vmap(read)(tables, index).tolist() == [[-1, 4, 6], [8, -1, -1]]
+    assert jax.vmap(read, (0, None))(tables, index[0]).tolist() == [[-1, 4, 6], [-1, 7, 9]]
+
+
+def test_a_batch_of_scatters_skips_keys_too_large_for_its_narrow_type():
+    random = np.random.default_rng(0)
+    codes = random.integers(4, size=(2, 1024), dtype=np.uint8)
+    keys = random.choice(np.int32([0, 1, 2, 3, 256, 257, 2**31 - 1]), (3, 1024))
+
+    def count(own):
+        return ACCELERATOR.histogram(codes, None, KeyedRows(own, None, 3, 3, 1024), 4)
+
+    expected = np.zeros((3, 2, 4, 4), int)
+    np.add.at(expected, (*np.ogrid[:3, :2, :1][:2], np.minimum(keys, 3)[:, None], codes), 1)
+    np.testing.assert_array_equal(jax.jit(jax.vmap(count))(keys), expected[:, :, :3])
 
 
 def test_entries_are_in_order_of_group_then_code(tuning):
