@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from jaxtree.core.criteria import Criterion
+from jaxtree.core.growth.category_sets import columns_at_once
 from jaxtree.core.growth.plan import Plan, Scan, Stage, Weighing
 from jaxtree.core.growth.problem import UNLIMITED, Rules
 from jaxtree.core.growth.sorted.crossing import MOST_WEIGHT
@@ -208,7 +209,8 @@ def _stage_bytes(plan: Plan, coded: Coded, node_size: int, parts: int = 1) -> tu
     outputs = math.prod(plan.criterion.output_shape)
     working += rows * (32 * (outputs - 1) + (192 + 128 * outputs) * plan.is_ranked)
     if plan.category_codes and not scan.is_dense:
-        working += 8 * (2 + sums) * rows
+        together = min(columns_at_once(plan, rows), int(coded.schema.is_categorical.sum()))
+        working += 8 * (2 + sums) * rows * together
     working += rows * (plan.drawn_count * 16 + 64) * (plan.drawn_count > 0)
     if plan.random_cuts and scan.is_dense:
         cells = slots * plan.feature_count + min(

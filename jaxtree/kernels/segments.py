@@ -14,7 +14,7 @@ Reduction = Literal["add", "min", "max"]
 
 SCRATCH_CELLS = 1 << 16
 MOST_COPIES = 1024
-MOST_QUEUED_ROWS = 1024  # which wait for one cell for less time than a further kernel takes
+MOST_QUEUED_ROWS = 1024  # estimated to queue for one cell in less time than a kernel's launch
 
 
 def reduce_by_key(

@@ -65,6 +65,7 @@ class Tuning:
     most_few_values: int = 0  # columns with no more values are never sorted
     reads_drawn_columns: bool = False  # alone, where `max_features` draws few
     drawn_cells: int = 1 << 26
+    category_cells: int = 1 << 24  # of the categorical columns that are searched together
     category_window: int = 1 << 16
     subset_cells: int = 1 << 16
 
@@ -108,6 +109,7 @@ CPU = Tuning(
     most_few_values=7,
     reads_drawn_columns=True,
     drawn_cells=1 << 22,
+    category_cells=0,
     category_window=256,
     subset_cells=0,
     fewest_block_rows=256,

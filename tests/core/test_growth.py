@@ -235,3 +235,31 @@ def test_reading_only_the_drawn_columns_finds_what_searching_all_does(
         with watching() as seen:
             reference.assert_same_tree(model.fit(X, y).tree_, expected)
         assert seen.plans()[0].drawn_count
+
+
+@pytest.mark.thorough_after(2)
+@pytest.mark.parametrize(
+    ("scan", "class_count", "category_cells", "options"),
+    [
+        ("sorted", 2, 3 * 2 * 1024, {}),  # groups of three and two, which overlap
+        ("dense", 2, 1 << 24, {}),
+        ("dense", 0, 2 * 4 * 16 * 2, {}),
+        ("both", 4, 1 << 24, {"criterion": "entropy"}),
+        ("sorted", 0, 1 << 24, {"max_features": 3, "random_state": 0}),
+        ("dense", 2, 1 << 24, {"splitter": "random", "random_state": 0}),
+    ],
+)
+def test_categorical_columns_searched_together_give_the_tree_of_one_at_a_time(
+    act_as_accelerator, use_scan, scan, class_count, category_cells, options
+):
+    X, y, weight = mixed_table(1, 900, class_count)
+    X["twin"] = X["shade"]  # which ties with it at every node, and must never win
+    X["b"], X["c"] = ((X[name] // 5).astype("category") for name in "bc")
+    model = tree_for(class_count, max_bins=32, **options)
+    weight = None if class_count == 2 else weight
+    expected = model.fit(X, y, weight).tree_
+    act_as_accelerator(category_cells=category_cells, category_window=64, fewest_block_rows=256)
+    use_scan(scan)
+    reference.assert_same_tree(model.fit(X, y, weight).tree_, expected)
+    assert {1, 2, 4, 5} <= set(expected.feature)
+    assert "random_state" in options or 6 not in expected.feature

@@ -41,7 +41,7 @@ from jaxtree.kernels.blocks import (
     window,
 )
 from jaxtree.kernels.scans import offsets_in_runs, running_sums
-from jaxtree.kernels.sorting import compact
+from jaxtree.kernels.sorting import compact, pack_entry
 
 MOST_EXHAUSTIVE_LEVELS = 8
 OFFSET_BITS = 14
@@ -49,11 +49,12 @@ MOST_LEVELS = (1 << OFFSET_BITS) - 1
 
 
 class OccupiedLevels(NamedTuple):
-    """One column's occupied (node, level) pairs in that order, then a window's worth of spares."""
+    """Some columns' occupied (column, node, level) in that order, then a window of spares."""
 
     node: Int32[Array, " cells"]
     code: Int32[Array, " cells"]
     running: CutSide  # over the node's levels up to this one
+    lane: Int32[Array, " cells"] | None = None  # which of the columns, where there are several
     # For a criterion that is ranked: the rank of each level's quantile, and the cut after it.
     order: Int32[Array, "cells *outputs"] | None = None
     known: Known | None = None
@@ -81,15 +82,21 @@ def window_size(plan: Plan) -> int:
     return max(usual, 2 * plan.category_codes)
 
 
+def columns_at_once(plan: Plan, cells_of_one: int) -> int:
+    """Each search is some sixty kernels, which an accelerator runs as fast for many as for one."""
+    most = plan.tuning.category_cells // (cells_of_one * plan.sums_per_cut)
+    return 1 if plan.is_ranked else max(1, most)
+
+
 def search_levels(
     plan: Plan,
     problem: Problem,
     nodes: Nodes,
-    column: Array,
+    chosen: Int32[Array, " columns"],
     cells: OccupiedLevels,
     cell_count: Array,
 ) -> Nodes:
-    """Offer each node its best set of this column's levels."""
+    """Offer each node its best set of levels in the `chosen` columns, which are in order."""
     size, rules = window_size(plan), problem.rules
     here = positions(0, size)
 
@@ -106,9 +113,7 @@ def search_levels(
         merit = merit_of(
             plan, rules, context, feature, left, is_allowed, has_gaps, passed_gaps > 0, known
         )
-        top = take(jnp.zeros(size, jnp.int64).at[run_start].max(merit), run_start)
-        tied = jnp.where(merit >= top - TIE, here, size)
-        winner = take(jnp.full(size, size, jnp.int32).at[run_start].min(tied), run_start)
+        winner = _first_of_best(merit, run_start, size)
         merit = take(merit, winner)
         if rules.charged_levels is not None:
             luck = take(jnp.asarray(rules.charged_levels), feature) * _optimism(
@@ -118,7 +123,12 @@ def search_levels(
         gaps_go_left = merit & 1 == 1
         bound = jnp.where(gaps_go_left, LAST_CODE, GAP)
         found = Candidate(merit, feature, bound, bound)
-        best, wins = offer(best, jnp.where(starts & is_live, node, -1), found)
+        is_offered = starts & is_live
+        if cells.lane is not None:  # a node takes one offer at a time
+            slot_count = min(plan.stage.widest_level, plan.row_capacity // 2 + 1)
+            slot = jnp.where(is_offered, take(nodes.measured.slot, node), slot_count)
+            is_offered &= _first_of_best(merit, slot, slot_count) == here
+        best, wins = offer(best, jnp.where(is_offered, node, -1), found)
 
         is_marked = take(wins, run_start) & ((here <= winner) != gaps_go_left)
         level_set = best.level_set.at[jnp.where(is_marked, node, -1), code >> 5].add(
@@ -128,7 +138,7 @@ def search_levels(
         )
         return best._replace(level_set=level_set)
 
-    best = _for_windows(plan, problem, nodes, column, cells, cell_count, search_window, nodes.best)
+    best = _for_windows(plan, problem, nodes, chosen, cells, cell_count, search_window, nodes.best)
     return nodes._replace(best=best)
 
 
@@ -147,14 +157,14 @@ def rows_before_levels(
         return put(before, jnp.where(levels.is_live, levels.cell, -1), rows - levels.own.rows)
 
     zeros = jnp.zeros_like(cells.node)
-    return _for_windows(plan, problem, nodes, column, cells, cell_count, note, zeros)
+    return _for_windows(plan, problem, nodes, column[None], cells, cell_count, note, zeros)
 
 
 def _for_windows[State](
     plan: Plan,
     problem: Problem,
     nodes: Nodes,
-    column: Array,
+    chosen: Array,
     cells: OccupiedLevels,
     cell_count: Array,
     body: Callable[[_Window, State], State],
@@ -165,15 +175,17 @@ def _for_windows[State](
 
     def visit(carried: tuple[Array, State]) -> tuple[Array, State]:
         first, state = carried
-        node, code, running, key = window(cells[:4], first, size)
-        # A node that runs past the window waits for the next one.
-        unfinished = jnp.where(first + size < cell_count, take(cells.node, first + size), -1)
-        is_live = (first + here < cell_count) & (node != unfinished)
-        starts = (here == 0) | (node != jnp.roll(node, 1)) | ~is_live
+        node, code, running, lane, key = window(cells[:5], first, size)
+        run, next_run = _run_of(node, lane), _run_of(*take((cells.node, cells.lane), first + size))
+        # A run that goes past the window waits for the next one.
+        unfinished = jnp.where(first + size < cell_count, next_run, -1)
+        is_live = (first + here < cell_count) & (run != unfinished)
+        starts = (here == 0) | (run != jnp.roll(run, 1)) | ~is_live
         offset = offsets_in_runs(starts, plan.tuning)
         run_start = here - offset
         own = jax.tree.map(lambda sums: sums - jnp.roll(sums, 1, 0) * along(~starts, sums), running)
         context = context_of(plan, rules, nodes, node)
+        column = chosen[0] if lane is None else take(chosen, lane)
         feature = problem.columns.feature_of(column, take(nodes.measured.slot, node))
         has_gaps = take(code, run_start) == GAP
         length = take(jnp.zeros(size, jnp.int32).at[run_start].add(1), run_start)
@@ -186,8 +198,8 @@ def _for_windows[State](
             key = take(key, here, _most_varied_output(plan, context, own, run_start))
         if criterion.sums_per_cut > 2 and not (plan.random_cuts or plan.is_ranked):
             is_few = (length - has_gaps <= MOST_EXHAUSTIVE_LEVELS) & (length > 2)
-            chosen = _best_subsets(plan, rules, context, feature, own, length, starts & is_few)
-            key = jnp.where(is_few, take(chosen, run_start) >> offset & 1, key)
+            sent_right = _best_subsets(plan, rules, context, feature, own, length, starts & is_few)
+            key = jnp.where(is_few, take(sent_right, run_start) >> offset & 1, key)
 
         order = jnp.sort(
             (run_start.astype(jnp.int64) << 31 | key) << OFFSET_BITS | offset, stable=False
@@ -202,6 +214,18 @@ def _for_windows[State](
     return lax.while_loop(
         lambda carried: most_in_batch(carried[0] < cell_count), visit, (jnp.int32(0), state)
     )[1]
+
+
+def _run_of(node: Array, lane: Array | None) -> Array:
+    """The same number for all of one node's levels in one column."""
+    return node if lane is None else pack_entry(lane, node)
+
+
+def _first_of_best(merit: Array, key: Array, key_count: int) -> Array:
+    """For each item: the first with its key that ties for the best. Higher keys take no part."""
+    top = take(jnp.zeros(key_count, jnp.int64).at[key].max(merit), key)
+    tied = jnp.where(merit >= top - TIE, positions(0, len(key)), len(key))
+    return take(jnp.full(key_count, len(key), jnp.int32).at[key].min(tied), key)
 
 
 def _optimism(plan: Plan, context: CutContext, level_count: Array) -> Array:

@@ -12,7 +12,7 @@ from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.rows import rows_in_place
 from jaxtree.core.growth.sorted.order import open_row_sorter
 from jaxtree.core.growth.sorted.search import search_lanes
-from jaxtree.kernels.blocks import positions, window
+from jaxtree.kernels.blocks import for_blocks, positions, window
 
 
 def propose(plan: Plan, problem: Problem, is_included: Array, depth: Array) -> BestCuts:
@@ -28,7 +28,7 @@ def propose(plan: Plan, problem: Problem, is_included: Array, depth: Array) -> B
             plan, problem, open_level(plan, problem, growth, rows, plan.axis).growth, rows, None
         )
 
-    frontier = open_level(plan, problem, lax.fori_loop(0, depth, follow_top, root), rows, plan.axis)
+    frontier = open_level(plan, problem, for_blocks(depth, 1, follow_top, root), rows, plan.axis)
 
     def search_column(column: Array, is_numeric: bool) -> BestCuts:
         alone, none = column[None], columns.numeric[:0]

@@ -14,7 +14,12 @@ from jaxtree.core.growth.candidates import (
     first_tied_for_best,
     offer,
 )
-from jaxtree.core.growth.category_sets import OccupiedLevels, search_levels, window_size
+from jaxtree.core.growth.category_sets import (
+    OccupiedLevels,
+    columns_at_once,
+    search_levels,
+    window_size,
+)
 from jaxtree.core.growth.cuts import CutContext, context_of, numeric_merit
 from jaxtree.core.growth.dense.random_cuts import Pass, search_random_cuts
 from jaxtree.core.growth.level import Frontier, in_groups
@@ -119,21 +124,22 @@ def search_histograms(
         most = plan.tuning.table_cells // (len(node) * code_count * plan.sums_per_cut)
         return nodes._replace(best=lax.scan(search_group, nodes.best, in_groups(chosen, most))[0])
 
-    def search_sets(nodes: Nodes, column: Array) -> tuple[Nodes, None]:
-        cells, running = jax.tree.map(
-            lambda table: table[0], histograms(column[None], plan.category_codes)(0, len(node))
-        )
+    def search_sets(nodes: Nodes, group: Array) -> tuple[Nodes, None]:
+        cells, running = histograms(group, plan.category_codes)(0, len(node))
         occupied, count = compact(((cells.rows > 0) & (node[:, None] >= 0)).ravel(), plan.tuning)
         slot, code = jnp.divmod(jnp.pad(occupied, (0, window_size(plan))), plan.category_codes)
-        listed = OccupiedLevels(take(node, slot), code, take(running, slot, code))
-        return search_levels(plan, problem, nodes, column, listed, count), None
+        lane, slot = jnp.divmod(slot, len(node)) if len(group) > 1 else (None, slot)
+        running = take(running, 0 if lane is None else lane, slot, code)
+        listed = OccupiedLevels(take(node, slot), code, running, lane)
+        return search_levels(plan, problem, nodes, group, listed, count), None
 
     if len(columns.numeric) and columns.drawing is None:
         nodes = search_numbers(nodes, columns.numeric, plan.numeric_codes)
     if columns.few_valued is not None:
         nodes = search_numbers(nodes, columns.few_valued, plan.few_codes)
     if len(columns.categorical):
-        nodes = lax.scan(search_sets, nodes, columns.categorical)[0]
+        most = columns_at_once(plan, len(node) * plan.category_codes)
+        nodes = lax.scan(search_sets, nodes, in_groups(columns.categorical, most))[0]
     return nodes
 
 
