@@ -69,6 +69,7 @@ JOBS: dict[str, Job] = {
     "weights, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, weighted=True),
     "categories from pandas, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, "categories"),
     "categories from pandas, exact, 50k rows": _fit(_tree(), 50_000, "categories"),
+    "lookahead of 4, depth 3, 20k rows": _fit(_tree(max_depth=3, lookahead=4), 20_000),
     "forest of 16, depth 8, 200k rows": _fit(
         jt.RandomForestClassifier(16, max_depth=8, random_state=0), 200_000
     ),

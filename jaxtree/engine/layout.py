@@ -15,6 +15,7 @@ from jaxtree.core.growth.problem import UNLIMITED, Rules
 from jaxtree.core.growth.sorted.crossing import MOST_WEIGHT
 from jaxtree.core.growth.sorted.entries import Packing
 from jaxtree.core.growth.sorted.order import block_shape
+from jaxtree.core.growth.sorted.quantile_gains import most_ranked_lanes
 from jaxtree.core.growth.stages import choose_stages, node_bytes, reachable
 from jaxtree.engine.coding import ADVICE, Coded
 from jaxtree.inputs.memory import require_memory
@@ -207,7 +208,8 @@ def _stage_bytes(plan: Plan, coded: Coded, node_size: int, parts: int = 1) -> tu
     state = (capacity + plan.node_block) * node_size + 8 * rows
     working = 2 * plan.node_block * node_size + rows * (24 if is_plain else 64)
     outputs = math.prod(plan.criterion.output_shape)
-    working += rows * (32 * (outputs - 1) + (192 + 128 * outputs) * plan.is_ranked)
+    ranked_lanes = plan.is_ranked * min(_lanes(coded), most_ranked_lanes(plan))
+    working += rows * (32 * (outputs - 1) + (192 + 128 * outputs) * ranked_lanes)
     if plan.category_codes and not scan.is_dense:
         together = min(columns_at_once(plan, rows), int(coded.schema.is_categorical.sum()))
         working += 8 * (2 + sums) * rows * together

@@ -74,6 +74,7 @@ class Tuning:
     most_block_rows: int = NO_LIMIT
     block_cells: int = 1 << 26
     lane_cells: int = 1 << 27
+    ranked_cells: int = 1 << 21  # of the lanes whose quantiles are found together
     shallow_order_bytes: int = 1 << 62  # past this, a shallow tree sorts afresh at each level
 
     # Training rows and queries in one matrix product, queries in one call, and the largest array.
@@ -116,6 +117,7 @@ CPU = Tuning(
     most_block_rows=4096,
     block_cells=1 << 16,
     lane_cells=0,
+    ranked_cells=0,
     shallow_order_bytes=1 << 32,
     nearest_tiling=(2048, 256, 1024, 1 << 23),
 )

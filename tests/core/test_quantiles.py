@@ -147,6 +147,18 @@ def test_every_way_of_growing_gives_the_same_tree(tune, act_as_accelerator, opti
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize("options", [{}, {"monotonic_cst": {"a": 1}}], ids=["free", "constrained"])
+def test_lanes_searched_together_give_the_tree_of_one_at_a_time(act_as_accelerator, options):
+    X, y, weight = mixed_table(0, 900, 0)
+    X["e"] = -X["c"] * X["b"]
+    model = median_tree(min_samples_leaf=5, **options)
+    expected = model.fit(X, y, weight).tree_
+    act_as_accelerator(ranked_cells=3 * 1024, fewest_block_rows=256)  # two groups, which overlap
+    reference.assert_same_tree(model.fit(X, y, weight).tree_, expected)
+    assert {0, 1, 2, 3, 6} <= set(expected.feature)
+
+
+@pytest.mark.thorough
 def test_random_cuts_are_those_that_squared_error_draws():
     X, y = numeric_table(0, 300, 0, gaps=True)
     for seed in range(10):

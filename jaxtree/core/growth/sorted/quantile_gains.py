@@ -16,14 +16,14 @@ from jaxtree.core.criteria.base import real
 from jaxtree.core.growth.accumulators import units_of, whole_node
 from jaxtree.core.growth.category_sets import OccupiedLevels, rows_before_levels
 from jaxtree.core.growth.cuts import Known
-from jaxtree.core.growth.level import Frontier
+from jaxtree.core.growth.level import Frontier, in_groups
 from jaxtree.core.growth.plan import Plan
 from jaxtree.core.growth.problem import Problem
 from jaxtree.core.growth.quantiles import NUDGES, Ladder, Runs, mass_below, outputs_first
 from jaxtree.core.growth.rows import RowBlock, Rows
 from jaxtree.core.growth.sorted.order import Order, block_shape, lanes_of
 from jaxtree.core.tree import GAP
-from jaxtree.kernels.blocks import for_blocks, positions, put, take
+from jaxtree.kernels.blocks import for_blocks, positions, put, put_window, take
 from jaxtree.kernels.quantiles import Items, Quantiles, suffix_quantiles
 from jaxtree.kernels.scans import offsets_in_runs, running_sums
 
@@ -81,7 +81,11 @@ class QuantileSearch(NamedTuple):
         plan, places, lanes = self.plan, self.places, lanes_of(self.plan, self.problem.columns)
         sides = 1 + plan.has_gaps
 
-        def fill_lane(lane: Array, known: Known) -> Known:
+        def blank(lane_count: int) -> Known:
+            each = lax.empty((lane_count, sides, places.capacity), jnp.float64)
+            return Known(each) if self.rung_value is None else Known(each, each, each)
+
+        def fill_lane(lane: Array, known: Known, target: Array) -> Known:
             def entries_at(place: Array) -> Array:
                 return take(order.entries, lane, half, place)
 
@@ -111,7 +115,7 @@ class QuantileSearch(NamedTuple):
                     found = _cut_after(suffixes, block.rows - shift_of(start), start, stop)
                     return jax.tree.map(
                         lambda all, own: lax.dynamic_update_slice(
-                            all, own[None, None], (lane, side, block.first)
+                            all, own[None, None], (target, side, block.first)
                         ),
                         known,
                         found,
@@ -123,9 +127,16 @@ class QuantileSearch(NamedTuple):
                 return fill_side(jnp.int32(0), known)
             return for_blocks(1 + gaps.any(), 1, fill_side, known)
 
-        blank = lax.empty((lanes.numeric_groups.size, sides, places.capacity), jnp.float64)
-        known = Known(blank) if self.rung_value is None else Known(blank, blank, blank)
-        return for_blocks(lanes.numeric_groups.size * (places.stop > 0), 1, fill_lane, known)
+        def fill_group(first: Array, known: Known) -> Known:
+            if width == 1:  # in place, which a CPU needs
+                return fill_lane(first, known, first)
+            first = jnp.minimum(first, count - width)
+            alone = jax.vmap(lambda lane: take(fill_lane(lane, blank(1), jnp.int32(0)), 0))
+            return put_window(known, first, alone(positions(first, width)))
+
+        count = lanes.numeric_groups.size
+        width = in_groups(lanes.numeric_groups.ravel(), most_ranked_lanes(plan)).shape[1]
+        return for_blocks(count * (places.stop > 0), width, fill_group, blank(count))
 
     def of_levels(
         self, cells: OccupiedLevels, cell_count: Array, column: Array, row: Array, code: Array
@@ -223,6 +234,11 @@ class QuantileSearch(NamedTuple):
         blank = tuple(lax.empty(self.start.shape, own) for own in (jnp.int32, jnp.int64, jnp.int64))
         (rungs, masses, weights), _ = self.places.for_each_block(list_block, (blank, jnp.int64(0)))
         return items, suffix_quantiles(items, rungs, masses, tuning), weights
+
+
+def most_ranked_lanes(plan: Plan) -> int:
+    """A lane takes hundreds of kernels, which a small table would leave nearly idle."""
+    return max(1, plan.tuning.ranked_cells // plan.row_capacity)
 
 
 def read_known(known: Known, lane: Array, lane_count: int, block: RowBlock) -> list[Known]:
