@@ -137,6 +137,16 @@ def test_an_accelerator_and_a_mesh_grow_the_same_tree(act_as_accelerator):
 
 
 @pytest.mark.thorough
+def test_an_accelerators_dense_scan_proposes_the_same_cuts(act_as_accelerator, use_scan):
+    X, y, weight = mixed_table(0, class_count=0)
+    model = jt.DecisionTreeRegressor(max_depth=3, lookahead=4, max_bins=16)
+    expected = model.fit(X, y, weight).tree_
+    act_as_accelerator()
+    use_scan("dense")
+    reference.assert_same_tree(model.fit(X, y, weight).tree_, expected)
+
+
+@pytest.mark.thorough
 def test_a_search_over_given_alphas_equals_grid_search():
     X, y = numeric_table(1, 300, class_count=0, distinct=12)
     grid, alphas = {"max_depth": [2, 3], "lookahead": [1, 4]}, [0.01, 0]

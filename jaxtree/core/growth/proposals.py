@@ -50,7 +50,9 @@ def propose(plan: Plan, problem: Problem, is_included: Array, depth: Array) -> B
                 nodes = search_lanes(plan, narrowed, frontier, order, jnp.int32(0)).growth.nodes
             return window(nodes.best, frontier.growth.level.start, plan.stage.widest_level)
 
-        return lax.map(search_third, positions(0, 3))
+        if plan.tuning.is_scalar:
+            return lax.map(search_third, positions(0, 3))
+        return jax.vmap(search_third)(positions(0, 3))  # which then share their sums
 
     found = [
         lax.map(lambda column, is_numeric=is_numeric: search_column(column, is_numeric), kind)
