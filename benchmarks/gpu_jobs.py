@@ -16,7 +16,7 @@ from benchmarks.ledger.figures import DEEP, SHALLOW
 from benchmarks.measuring import Contest, Job
 from benchmarks.metric_jobs import labels_and_scores
 from benchmarks.scale_jobs import filled
-from jaxtree.kernels.tuning import ACCELERATOR, HOPPER, HOPPER_TRIAL, Tuning, tuned, tuning_for
+from jaxtree.kernels.tuning import ACCELERATOR, Tuning, tuned, tuning_for
 
 PEERS = ("cupy", "torch", "torchmetrics", "xgboost")
 INSTALL = "pip install '.[cuda]' cupy-cuda13x torch torchmetrics xgboost"
@@ -97,7 +97,7 @@ def huge_fit() -> Contest:
     return Contest(partial(jt.DecisionTreeClassifier(max_depth=8).fit, X, filled(X)))
 
 
-def predict(tuning: Tuning | None = None) -> Contest:
+def predict() -> Contest:
     data = table("plain", 10**7)
     X, y = on_card(data)
     model, rivals = jt.DecisionTreeClassifier(max_depth=8).fit(X, y), {}
@@ -106,11 +106,7 @@ def predict(tuning: Tuning | None = None) -> Contest:
 
         rivals[name] = partial(_xgboost_predict, train().booster, cupy.from_dlpack(X))
 
-    def ours() -> Any:
-        with tuned(tuning or tuning_for(), jax.devices()[0]):
-            return model.predict(X)
-
-    return Contest(ours, rivals, lambda found: float(found.mean()), 0.02)
+    return Contest(partial(model.predict, X), rivals, lambda found: float(found.mean()), 0.02)
 
 
 def _xgboost_predict(booster: Any, X: Any) -> Any:
@@ -198,9 +194,6 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
     yield job("gpu: predict 10M rows, depth 8", predict, ledger="predict, depth 8, 10M rows")
     yield job("gpu: confusion matrix, 10M rows", confusion, ledger="confusion matrix, 10M rows")
     yield job("gpu: 21 neighbours, 10k queries in 1M rows", nearest, 3)
-    if tuning_for() is HOPPER:
-        yield job("gpu: kernels on trial, depth 8", partial(fit, 10**7, 8, tuning=HOPPER_TRIAL), 8)
-        yield job("gpu: kernels on trial, predict", partial(predict, HOPPER_TRIAL))
     for path, target in files:
         for max_bins in (None, 255):
             name = f"gpu: same tree as the CPU, {path.rsplit('/', 1)[-1]}, max_bins={max_bins}"

@@ -1,5 +1,9 @@
 """Each kind of model, fitted on an accelerator, is the one that the CPU fits."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -61,6 +65,23 @@ def test_the_card_fits_the_cpus_model(case):
     if hasattr(found, "cv_results_"):
         scores = (fitted.cv_results_["mean_test_score"] for fitted in (found, expected))
         np.testing.assert_allclose(*scores, rtol=1e-9)
+
+
+def test_a_later_process_loads_the_cards_programs_from_disk(tmp_path):
+    script = """
+import jax, numpy as np, jaxtree as jt
+X = np.random.default_rng(0).random((200_000, 4), np.float32)
+with jax.log_compiles():
+    jt.DecisionTreeClassifier(max_depth=2).fit(X, X[:, 0] > 0.5)
+"""
+    environment = os.environ | {"JAXTREE_CACHE_DIR": str(tmp_path), "JAX_COMPILATION_CACHE_DIR": ""}
+    command = [sys.executable, "-c", script]
+    first, later = (
+        subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
+        for _ in range(2)
+    )
+    assert "grow_levels" in first
+    assert "grow_levels" not in later and "Symbols not found" not in later
 
 
 @pytest.mark.parametrize("place", [np.asarray, np.asfortranarray, jnp.asarray])

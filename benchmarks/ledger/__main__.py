@@ -17,7 +17,6 @@ from benchmarks.ledger.cards import CARDS, Compiled, compile_calls
 from benchmarks.ledger.figures import BEST, best_figures, budgets, figures_of
 from benchmarks.ledger.jobs import JOBS
 from benchmarks.ledger.recording import Recording
-from jaxtree.kernels.tuning import HOPPER, HOPPER_TRIAL
 
 COLUMNS = ("launches", "waits", "GB moved", "peak GB", "share of plan", "estimated ms")
 SLACK = 1.01  # the arrays that are alive at a call depend a little on the garbage collector
@@ -30,13 +29,8 @@ def main() -> int:
     parser.add_argument("--kernels", action="store_true", help="list each program's kernels")
     parser.add_argument("--record", action="store_true", help="keep these figures as the best")
     parser.add_argument("--compile-only", action="store_true", help="compare with nothing")
-    parser.add_argument("--trial", action="store_true", help="give the H100 the kernels on trial")
     arguments = parser.parse_args()
-    cards = [
-        card._replace(tuning=HOPPER_TRIAL) if arguments.trial and card.tuning is HOPPER else card
-        for card in CARDS
-        if arguments.card in (None, card.name)
-    ]
+    cards = [card for card in CARDS if arguments.card in (None, card.name)]
     jax.config.update("jax_num_cpu_devices", 2)
     best, found, worse = best_figures(), collections.defaultdict(dict), []
     print(f"| Job | Card | {' | '.join(COLUMNS)} | compiling, s |\n{'|---' * (len(COLUMNS) + 3)}|")

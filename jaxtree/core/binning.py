@@ -47,6 +47,7 @@ def sample_rows(row_count: int, max_bins: int) -> np.ndarray:
     return np.random.default_rng(0).integers(bounds[:-1], bounds[1:])
 
 
+@functools.lru_cache(4)
 def quantile_levels(bin_count: int, row_count: int) -> np.ndarray:
     """Several levels for each bin: even in the middle, and geometric in both tails.
 

@@ -11,7 +11,7 @@ from jaxtree.core import binning
 from jaxtree.core.binning import ColumnBins
 from jaxtree.engine.code_book import CodeBook, Coding
 from jaxtree.engine.loading import TEMPORARY_CELL_BYTES, Conversion, Loader
-from jaxtree.engine.pieces import Span
+from jaxtree.engine.pieces import Span, padded_block
 from jaxtree.engine.placement import Placement
 from jaxtree.engine.processes import gather
 from jaxtree.inputs.tables import Table
@@ -40,12 +40,12 @@ def bin_table(loader: Loader, max_bins: int, dtype: np.dtype) -> Coding:
     convert = _as_codes_by_column if loader.placement.tuning.is_scalar else _as_codes
     by_kernel = _by_kernel if _suits_kernel(loader, dtype) else None
     conversion = Conversion(convert, _has_unlisted_value if is_listed.any() else None, by_kernel)
-    codes, flagged, has_gaps = loader.load(conversion, _tables(loader, columns, dtype), dtype, 0)
+    codes, flagged, has_gaps = loader.load(conversion, _tables(loader, columns, dtype), dtype)
     missed = [(span, own & is_listed) for span, own in jax.device_get(flagged) if own is not None]
     if is_listed.any() and _add_missed_values(loader, columns, missed, max_bins):
         del codes
         codes, *_ = loader.load(
-            conversion._replace(flag=None), _tables(loader, columns, dtype), dtype, 0
+            conversion._replace(flag=None), _tables(loader, columns, dtype), dtype
         )
     book = CodeBook.of(columns, loader.wide, max_bins + 1)
     return Coding(codes, book, np.array([len(bins.upper) for bins in columns]), has_gaps)
@@ -135,8 +135,10 @@ def _bins_from_sample(loader: Loader, max_bins: int) -> list[ColumnBins]:
         sample = np.concatenate(gather(placement.mesh, np.asarray(sample)))
     levels, found = binning.quantile_levels(max_bins, placement.row_count), None
     if not placement.tuning.is_scalar:
-        sample = jax.device_put(sample, placement.device)
-        found = jax.device_get(_describe_sample(sample, levels, bin_count=max_bins))
+        block, by_column = padded_block(sample, len(sample))  # or the host would transpose it
+        block = jax.device_put(block, placement.device)
+        found = _describe_sample(block, levels, bin_count=max_bins, by_column=by_column)
+        found = jax.device_get(found)
 
     def bin_column(index: int) -> ColumnBins:
         if is_precoded[index]:
@@ -188,8 +190,10 @@ def _add_missed_values(
 
 
 @program(MEDIUM)
-def _describe_sample(sample: Array, levels: Array, *, bin_count: int) -> tuple[Array, Array]:
-    return binning.describe_sample(sample.T, levels, bin_count)
+def _describe_sample(
+    sample: Array, levels: Array, *, bin_count: int, by_column: bool
+) -> tuple[Array, Array]:
+    return binning.describe_sample(sample if by_column else sample.T, levels, bin_count)
 
 
 @program()

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxtree.core.binning import ColumnBins
+from jaxtree.core.tree import GAP
 from jaxtree.engine.dataset import survey_table
 from jaxtree.engine.pieces import Span, padded_block
 from jaxtree.engine.placement import Placement
@@ -62,13 +63,16 @@ class Loader(NamedTuple):
             values[:, index] = np.where(np.isnan(exact), np.nan, code)
         return values
 
-    def load(self, conversion: Conversion, tables: object, dtype: np.dtype, fill: float) -> Loaded:
+    def load(self, conversion: Conversion, tables: object, dtype: np.dtype) -> Loaded:
         """Write each piece into its device's block."""
         table, placement, (convert, flag, _) = self.table, self.placement, conversion
         cells = RESIDENT_CELLS if table.is_resident else placement.tuning.upload_cells
         size = block_dividing(placement.capacity, max(1024, cells // table.column_count))
         shape, tuning = (table.column_count, placement.capacity), placement.tuning
-        blocks = [jnp.full(shape, fill, dtype, device=share.device) for share in placement.shares]
+        blocks = []
+        for share in placement.shares:
+            with jax.default_device(share.device):  # outside a program, this takes a millisecond
+                blocks.append(_blank(shape=shape, dtype=np.dtype(dtype)))
         own_tables = [jax.device_put(tables, share.device) for share in placement.shares]
         pieces, flagged = list(placement.pieces(size)), []
         is_checked = checks_on_arrival(table, placement)
@@ -139,6 +143,12 @@ def loading_bytes(table: Table, placement: Placement) -> int:
 def _part_rows(table: Table, placement: Placement, row_count: int) -> int:
     least = max(1024, placement.tuning.upload_cells // table.column_count)
     return min(row_count, max(least, table.is_resident * -(-row_count // RESIDENT_PARTS)))
+
+
+@program()
+def _blank(*, shape: tuple[int, int], dtype: np.dtype) -> Array:
+    """Gaps, as values or as codes."""
+    return jnp.full(shape, np.nan if dtype.kind == "f" else GAP, dtype)
 
 
 @program()

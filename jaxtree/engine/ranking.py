@@ -23,7 +23,7 @@ from jaxtree.kernels.threads import map_in_threads
 def rank_table(loader: Loader) -> Coding:
     if loader.placement.tuning.is_scalar and not loader.placement.is_shared:
         return _rank_in_numpy(loader)
-    values, _, has_gaps = loader.load(Conversion(_as_values), None, loader.dtype, np.nan)
+    values, _, has_gaps = loader.load(Conversion(_as_values), None, loader.dtype)
     codes, distinct, top = _rank(values, loader.is_precoded, mesh=loader.placement.mesh)
     return Coding(
         codes, CodeBook(distinct, distinct, loader.wide), np.array(to_host(top)), has_gaps

@@ -10,6 +10,7 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import importlib
 import os
 import pickle
 import platform
@@ -102,6 +103,8 @@ def _read(path: Path, device: jax.Device) -> jax.stages.Compiled | None:
         with contextlib.suppress(OSError):  # a read-only folder still serves
             os.utime(path)
         code, inputs, outputs = pickle.loads(zlib.decompress(content))
+        if b"mosaic_gpu" in code:  # XLA finds a Hopper kernel's runtime only after this import
+            importlib.import_module("jaxtree.kernels.hopper.threads")
         load = serialize_executable.deserialize_and_load
         return load(code, inputs, outputs, device.client, [device])
     return None

@@ -46,7 +46,7 @@ class Tuning:
     most_unpiloted_rows: int = 1 << 20
     step_cells: int = 1 << 33  # of work between two looks at a growing tree
 
-    upload_cells: int = 1 << 23
+    upload_cells: int = 1 << 24
     predicted_cells: int = 1 << 23
     explained_cells: int = 1 << 22  # rows times the conditions of the leaves in one SHAP step
     paired_rows: int = 1 << 22
@@ -82,10 +82,8 @@ class Tuning:
 
 
 ACCELERATOR = Tuning()
-HOPPER = Tuning(histogram=in_shared_memory)
-# No device chooses this. Its further kernels move to HOPPER once they have run on a card.
-HOPPER_TRIAL = dataclasses.replace(
-    HOPPER, coding=in_one_pass, always_guides=False, walking=row_by_row
+HOPPER = Tuning(
+    histogram=in_shared_memory, coding=in_one_pass, walking=row_by_row, always_guides=False
 )
 TPU = Tuning(reads_float64_bits=False)
 CPU = Tuning(

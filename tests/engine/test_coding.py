@@ -12,6 +12,7 @@ from tests.tables import numeric_table
 def small_sample(monkeypatch):
     monkeypatch.setattr(binning, "SAMPLE_ROWS", 1)
     monkeypatch.setattr(binning, "sample_rows", binning.sample_rows.__wrapped__)
+    monkeypatch.setattr(binning, "quantile_levels", binning.quantile_levels.__wrapped__)
 
 
 @pytest.mark.parametrize("accelerator", [False, True])

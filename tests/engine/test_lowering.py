@@ -10,7 +10,7 @@ import pytest
 
 import jaxtree as jt
 from jaxtree.kernels import hopper, ordering
-from jaxtree.kernels.tuning import ACCELERATOR, HOPPER_TRIAL, TPU, tuned
+from jaxtree.kernels.tuning import ACCELERATOR, HOPPER, TPU, tuned
 from tests.reference import assert_same_tree
 from tests.tables import mixed_table, numeric_table
 from tests.tunings import HOPPER_WITHOUT_A_CARD
@@ -46,7 +46,7 @@ def test_the_hopper_path_grows_the_same_trees_and_lowers_for_cuda(weighted):
         assert_same_tree(model.fit(X, y, weight).tree_, expected[0])
     np.testing.assert_equal(model.cv_results_, expected[1])
     if jax.__version_info__[:2] in hopper.JAX_VERSIONS:
-        assert "mosaic_gpu" in lowered(seen.calls, "cuda", HOPPER_TRIAL)
+        assert "mosaic_gpu" in lowered(seen.calls, "cuda", HOPPER)
 
 
 @pytest.mark.thorough

@@ -15,7 +15,7 @@ from jaxtree.engine.prediction import _routes
 from jaxtree.kernels.coding import after_gaps
 from jaxtree.kernels.hopper import histogram, threads
 from jaxtree.kernels.ordering import ordered_bits
-from jaxtree.kernels.tuning import HOPPER, HOPPER_TRIAL, tuning_for
+from jaxtree.kernels.tuning import HOPPER, tuning_for
 from tests.kernels import lockstep
 
 ODD_VALUES = [np.nan, -np.nan, 0.0, -0.0, 1e-45, -1e-45, 3.4e38, -3.4e38]
@@ -53,8 +53,8 @@ def test_a_code_counts_the_edges_below_its_value(rows, columns, edge_count):
     expected[np.isnan(values.T)] = 0
     is_unlisted = (np.take_along_axis(listed, expected, 1) != values.T) & (expected > 0)
 
-    codes, flags = HOPPER_TRIAL.coding(jnp.asarray(values), table, ordered_bits(listed))
-    plain, no_flags = HOPPER_TRIAL.coding(jnp.asarray(values), table, None)
+    codes, flags = HOPPER.coding(jnp.asarray(values), table, ordered_bits(listed))
+    plain, no_flags = HOPPER.coding(jnp.asarray(values), table, None)
     np.testing.assert_array_equal(codes, expected)
     np.testing.assert_array_equal(plain, expected)
     np.testing.assert_array_equal(flags, is_unlisted.any(1))
@@ -69,9 +69,7 @@ def test_rows_reach_the_leaves_that_they_reach_on_the_cpu(by_column):
         expected = model.apply(X)
     packed = PackedRoutes.of(jax.device_put(_routes(model.tree_, X.dtype, False)), 5)
     for marks in (False, True):
-        found = HOPPER_TRIAL.walking(
-            *packed, jnp.asarray(X.T if by_column else X), by_column, marks
-        )
+        found = HOPPER.walking(*packed, jnp.asarray(X.T if by_column else X), by_column, marks)
         np.testing.assert_array_equal(found, expected)
 
 
@@ -81,7 +79,7 @@ def test_a_walk_marks_an_infinity_wherever_it_is(by_column):
     with jax.default_device("cpu"):
         model = jt.DecisionTreeClassifier(max_depth=1).fit(X, np.arange(len(X)) % 2)
     packed = PackedRoutes.of(jax.device_put(_routes(model.tree_, X.dtype, False)), 5)
-    walk = partial(HOPPER_TRIAL.walking, *packed, by_column=by_column, marks_infinity=True)
+    walk = partial(HOPPER.walking, *packed, by_column=by_column, marks_infinity=True)
     walk = jax.jit(walk) if tuning_for() is HOPPER else walk
     for row, column in itertools.product([0, 100, 255, 256, 257, 258], range(5)):
         values = X.copy()
