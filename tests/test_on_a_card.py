@@ -80,8 +80,8 @@ with jax.log_compiles():
         subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
         for _ in range(2)
     )
-    assert "grow_levels" in first
-    assert "grow_levels" not in later and "Symbols not found" not in later
+    assert "first_stage" in first
+    assert "first_stage" not in later and "Symbols not found" not in later
 
 
 @pytest.mark.parametrize("place", [np.asarray, np.asfortranarray, jnp.asarray])

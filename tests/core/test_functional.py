@@ -65,6 +65,7 @@ def test_a_core_tree_is_the_estimators_on_continuous_columns(
 ):
     monkeypatch.setenv("JAXTREE_CACHE_DIR", "")  # the sample is compiled in
     monkeypatch.setattr(binning, "SAMPLE_ROWS", 4000)
+    monkeypatch.setattr(binning, "quantile_levels", binning.quantile_levels.__wrapped__)
     monkeypatch.setattr(binning, "sample_rows", binning.sample_rows.__wrapped__)
     X, y = numeric_table(0, 9001, class_count, gaps=True)
     X[:, 1] = np.where(np.arange(len(y)) % 70, np.rint(X[:, 1]), X[:, 1])  # the sample misses some
