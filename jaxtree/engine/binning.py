@@ -137,8 +137,8 @@ def _bins_from_sample(loader: Loader, max_bins: int) -> list[ColumnBins]:
     if not placement.tuning.is_scalar:
         block, by_column = padded_block(sample, len(sample))  # or the host would transpose it
         block = jax.device_put(block, placement.device)
-        found = _describe_sample(block, levels, bin_count=max_bins, by_column=by_column)
-        found = jax.device_get(found)
+        described = _describe_sample(block, levels, bin_count=max_bins, by_column=by_column)
+        found = jax.device_get(described)
 
     def bin_column(index: int) -> ColumnBins:
         if is_precoded[index]:
