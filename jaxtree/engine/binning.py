@@ -17,6 +17,7 @@ from jaxtree.engine.processes import gather
 from jaxtree.inputs.tables import Table
 from jaxtree.kernels.blocks import block_dividing, for_blocks, positions, take, window
 from jaxtree.kernels.coding import Guide, after_gaps, code_by_edges, code_column, guide_for
+from jaxtree.kernels.devices import committed_to
 from jaxtree.kernels.ordering import ordered_bits
 from jaxtree.kernels.programs import MEDIUM, program
 from jaxtree.kernels.threads import map_in_threads
@@ -136,7 +137,7 @@ def _bins_from_sample(loader: Loader, max_bins: int) -> list[ColumnBins]:
     levels, found = binning.quantile_levels(max_bins, placement.row_count), None
     if not placement.tuning.is_scalar:
         block, by_column = padded_block(sample, len(sample))  # or the host would transpose it
-        block = jax.device_put(block, placement.device)
+        block = committed_to(block, placement.device)
         described = _describe_sample(block, levels, bin_count=max_bins, by_column=by_column)
         found = jax.device_get(described)
 

@@ -34,9 +34,8 @@ class CodeBook(NamedTuple):
         return cls(bounds[0], bounds[1], wide)
 
     def with_thresholds(self, trees: list[Tree]) -> list[Tree]:
-        _, feature, low, high = cuts = _Cuts.of(trees)
-        above = self._read(feature, high, is_upper=False)
-        middle = self._thresholds(feature, low, above)
+        cuts = _Cuts.of(trees)
+        middle, above = self._thresholds(cuts)
         fields = (
             cuts.put_into([tree.threshold for tree in trees], middle.real),
             cuts.put_into([tree.threshold_remainder for tree in trees], middle.imag),
@@ -55,7 +54,7 @@ class CodeBook(NamedTuple):
     def last_codes_left(self, trees: list[Tree]) -> list[np.ndarray]:
         """Thresholds in codes that send other rows, too, the way that their values would go."""
         _, feature, low, high = cuts = _Cuts.of(trees)
-        middle = self._thresholds(feature, low, self._read(feature, high, is_upper=False))
+        middle, _ = self._thresholds(cuts)
         last = last_code_where(lambda code: self._read(feature, code) <= middle, low, high)
         return cuts.put_into([tree.threshold for tree in trees], last)
 
@@ -82,13 +81,18 @@ class CodeBook(NamedTuple):
         map_in_threads(place, range(len(places)), places.size)
         return places
 
-    def _thresholds(self, feature: np.ndarray, low: np.ndarray, above: np.ndarray) -> np.ndarray:
-        below = self._read(feature, low)
+    def _thresholds(self, cuts: "_Cuts") -> tuple[np.ndarray, np.ndarray]:
+        """Each cut's threshold, and the nearest value above it."""
+        _, feature, low, high = cuts
+        if isinstance(self.upper, Array) and self.lower is self.upper:  # one wait, not two
+            below, above = np.split(self._read(np.tile(feature, 2), np.append(low, high)), 2)
+        else:
+            below, above = self._read(feature, low), self._read(feature, high, is_upper=False)
         middle = midpoint(below.real, above.real).astype(below.dtype)
         if self.wide:
             is_wide = np.isin(feature, list(self.wide))
             middle[is_wide] = midpoint(below[is_wide], above[is_wide])
-        return middle
+        return middle, above
 
     def _read(self, feature: np.ndarray, code: np.ndarray, is_upper: bool = True) -> np.ndarray:
         """Complex, as in `ColumnBins`, if any column is wide."""
@@ -124,11 +128,13 @@ class _Cuts(NamedTuple):
     def of(cls, trees: list[Tree]) -> "_Cuts":
         nodes = [np.flatnonzero(numeric_splits(tree)) for tree in trees]
         parts = (
-            (tree.feature[own], tree.threshold[own], next_codes(tree)[own])
+            (tree.feature.take(own), tree.threshold.take(own), next_codes(tree).take(own))
             for tree, own in zip(trees, nodes, strict=True)
         )
         fields = zip(*parts, strict=True)
-        return cls(nodes, *(np.concatenate(own).astype(np.int32) for own in fields))
+        return cls(
+            nodes, *(np.concatenate(own, dtype=np.int32, casting="unsafe") for own in fields)
+        )
 
     def put_into(self, defaults: list[np.ndarray], values: np.ndarray) -> list[np.ndarray]:
         """For each tree, a copy of its default with the values of its own cuts."""

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
 from jax.sharding import Mesh
@@ -68,8 +67,7 @@ def code_dataset(dataset: Dataset, max_bins: int | None) -> Coded:
     elif max_bins is None:
         codes = codes.astype(code_type(max(numeric_codes, category_codes)))
     if isinstance(codes, np.ndarray):
-        blocks = np.split(codes, len(placement.shares), axis=1)
-        codes = placement.join(jax.device_put(blocks, [share.device for share in placement.shares]))
+        codes = placement.join(np.split(codes, len(placement.shares), axis=1))
     y_type = np.float64 if dataset.classes is None else code_type(most_classes(dataset.classes))
     weights = None if dataset.weights is None else placement.place(dataset.weights, np.float64)
     return Coded(

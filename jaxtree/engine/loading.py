@@ -16,6 +16,7 @@ from jaxtree.engine.pieces import Span, padded_block
 from jaxtree.engine.placement import Placement
 from jaxtree.inputs.tables import Piece, Table, odd_columns
 from jaxtree.kernels.blocks import AnyArray, block_dividing, positions, window
+from jaxtree.kernels.devices import committed_to
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import core_count, in_threads
 from jaxtree.kernels.tuning import Tuning
@@ -39,6 +40,13 @@ class Loaded(NamedTuple):
     converted: Array  # [columns, slots]
     flagged: list[tuple[Span, Array | None]]  # by piece
     has_gaps: np.ndarray  # by column; none, unless it `checks_on_arrival`
+
+
+class _Arrived(NamedTuple):
+    """It stays on the device, where a number from the host would queue behind the next pieces."""
+
+    row_count: AnyArray
+    odd: AnyArray  # the `odd_columns` of those rows
 
 
 class Loader(NamedTuple):
@@ -73,14 +81,16 @@ class Loader(NamedTuple):
         for share in placement.shares:
             with jax.default_device(share.device):  # outside a program, this takes a millisecond
                 blocks.append(_blank(shape=shape, dtype=np.dtype(dtype)))
-        own_tables = [jax.device_put(tables, share.device) for share in placement.shares]
-        pieces, flagged = list(placement.pieces(size)), []
+        pieces, flagged, own_tables = list(placement.pieces(size)), [], [tables] * len(blocks)
+        if len(pieces) > 1:  # as arguments they travel faster, but again with each piece
+            own_tables = [jax.device_put(tables, share.device) for share in placement.shares]
         is_checked = checks_on_arrival(table, placement)
-        odd: list[AnyArray] = [np.zeros((2, table.column_count), bool)] * len(blocks)
+        nothing = _Arrived(np.zeros((), np.int32), np.zeros((2, table.column_count), bool))
+        arrived = [nothing] * len(blocks)
 
         def uploaded(piece: tuple[int, int, int]) -> tuple[Array, bool]:
             values, by_column = padded_block(self.values_of(table.piece(*piece[1:])), size)
-            values = jax.device_put(values, placement.shares[piece[0]].device)
+            values = committed_to(values, placement.shares[piece[0]].device)
             return values.block_until_ready() if is_checked else values, by_column
 
         def converted(piece: tuple[int, int, int]) -> tuple[Array, Array | None]:
@@ -96,8 +106,8 @@ class Loader(NamedTuple):
             closing(in_threads(converted, pieces, ahead)) as results,
         ):
             for index, start, stop in pieces:
-                block, own = blocks[index], own_tables[index]
-                first = np.int32(start - placement.shares[index].start)
+                block, own, share = blocks[index], own_tables[index], placement.shares[index]
+                first = np.int32(start - share.start)
                 if table.is_resident:
                     values = uploaded((index, start, stop))[0]
                     part = _part_rows(table, placement, len(values))
@@ -106,12 +116,12 @@ class Loader(NamedTuple):
                     )
                 elif is_checked:
                     values, by_column = next(uploads)
-                    blocks[index], flags, odd[index] = _check_and_write(
+                    blocks[index], flags, arrived[index] = _check_and_write(
                         block,
                         values,
                         own,
-                        np.array([first, stop - start], np.int32),
-                        odd[index],
+                        arrived[index],
+                        np.int32(share.stop - share.start),
                         conversion=conversion,
                         by_column=by_column,
                         tuning=tuning,
@@ -120,7 +130,7 @@ class Loader(NamedTuple):
                     result, flags = next(results)
                     blocks[index] = _write(block, result, first)
                 flagged.append(((start, stop), flags))
-        has_gaps, has_infinity = np.any(jax.device_get(odd), axis=0)
+        has_gaps, has_infinity = np.any(jax.device_get([own.odd for own in arrived]), axis=0)
         if has_infinity.any():
             survey_table(table, None)  # which names its first row
         return Loaded(placement.join(blocks), flagged, has_gaps)
@@ -196,16 +206,16 @@ def _check_and_write(
     block: Array,
     values: Array,
     tables: object,
-    first_and_count: Array,
-    odd: Array,
+    arrived: _Arrived,
+    row_count: Array,
     *,
     conversion: Conversion,
     by_column: bool,
     tuning: Tuning,
-) -> tuple[Array, Array | None, Array]:
-    values, (first, count) = values.T if by_column else values, first_and_count
-    odd |= odd_columns(jnp.where(positions(0, len(values))[:, None] < count, values, 0))
+) -> tuple[Array, Array | None, _Arrived]:
+    values, (first, odd) = values.T if by_column else values, arrived
+    odd |= odd_columns(jnp.where(positions(first, len(values))[:, None] < row_count, values, 0))
     written = _write_in_parts(
         block, values, tables, first, conversion=conversion, size=len(values), tuning=tuning
     )
-    return *written, odd
+    return *written, _Arrived(first + len(values), odd)

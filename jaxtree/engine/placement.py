@@ -1,7 +1,7 @@
 """Which device holds which rows."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +14,8 @@ from jax.typing import DTypeLike
 from jaxtree.engine.processes import gather, spans_processes
 from jaxtree.inputs import memory
 from jaxtree.inputs.tables import DeviceTable, Table, row_blocks
-from jaxtree.kernels.blocks import AnyArray, bucket, padded
-from jaxtree.kernels.devices import chosen_device, default_device, host_device
+from jaxtree.kernels.blocks import AnyArray, bucket
+from jaxtree.kernels.devices import chosen_device, committed_to, default_device, host_device
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.tuning import tuning_for
 
@@ -80,16 +80,17 @@ class Placement:
             whole = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
             blocks = [whole[start:stop] for _, start, stop in self.shares]
         blocks = [_padded(block, self.capacity, np.dtype(dtype), fill) for block in blocks]
-        return self.join(jax.device_put(blocks, [share.device for share in self.shares]), axis=0)
+        return self.join(blocks, axis=0)
 
-    def join(self, blocks: list[Array], axis: int = -1) -> Array:
-        """One array from a block on each device, whose `axis` holds the slots."""
+    def join(self, blocks: Sequence[AnyArray], axis: int = -1) -> Array:
+        """One array from a block for each device, whose `axis` holds the slots."""
+        placed = [committed_to(b, own.device) for b, own in zip(blocks, self.shares, strict=True)]
         if self.mesh is None:
-            return blocks[0]
+            return placed[0]
         shape, is_first = list(blocks[0].shape), axis % blocks[0].ndim == 0
         sharding = jax.NamedSharding(self.mesh, BY_ROW if is_first else BY_ROW_OF_COLUMNS)
         shape[axis] = self.slot_count
-        return jax.make_array_from_single_device_arrays(tuple(shape), sharding, blocks)
+        return jax.make_array_from_single_device_arrays(tuple(shape), sharding, placed)
 
     def own_rows(self, slots: AnyArray) -> np.ndarray:
         """The inverse of `place`."""
@@ -102,13 +103,13 @@ class Placement:
 
     @functools.cached_property
     def is_row(self) -> Array:
-        blocks = [
-            np.arange(self.capacity) < stop - start
-            if self.tuning.is_scalar
-            else _is_below(jax.device_put(stop - start, device), capacity=self.capacity)
-            for device, start, stop in self.shares
-        ]
-        return self.join(jax.device_put(blocks, [share.device for share in self.shares]))
+        def block_for(share: Share) -> AnyArray:
+            if self.tuning.is_scalar:
+                return np.arange(self.capacity) < share.stop - share.start
+            with jax.default_device(share.device):
+                return _is_below(share.stop - share.start, capacity=self.capacity)
+
+        return self.join(list(map(block_for, self.shares)))
 
     def pieces(self, size: int) -> Iterator[tuple[int, int, int]]:
         """(share, start, stop) for pieces of at most `size` rows, in the rows' order."""
@@ -142,7 +143,9 @@ def _devices_in_row_order(mesh: Mesh | None, table: Table) -> list[jax.Device]:
 def _padded(block: AnyArray, capacity: int, dtype: np.dtype, fill: int) -> AnyArray:
     if isinstance(block, Array):
         return _padded_on_device(block, fill, capacity=capacity, dtype=dtype)
-    return padded(block.astype(dtype, copy=False), capacity, fill)
+    slots = np.empty((capacity, *block.shape[1:]), dtype)  # in one pass, its conversion included
+    slots[: len(block)], slots[len(block) :] = block, fill
+    return slots
 
 
 @program()

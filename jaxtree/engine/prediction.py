@@ -25,7 +25,13 @@ from jaxtree.kernels.blocks import (
     power_below,
     take,
 )
-from jaxtree.kernels.devices import default_device, host_device, is_one_device, without_context_mesh
+from jaxtree.kernels.devices import (
+    committed_to,
+    default_device,
+    host_device,
+    is_one_device,
+    without_context_mesh,
+)
 from jaxtree.kernels.ordering import bits_at_or_below
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.threads import core_count
@@ -193,7 +199,7 @@ def like_rows(source: Array, parts: list[AnyArray]) -> Array:
     """An array from pieces of this process's rows, sharded as the rows of `source` are."""
     sharding = source.sharding
     if is_one_device(sharding) and len(parts) == 1:
-        return jax.device_put(parts[0], sharding)
+        return committed_to(parts[0], *sharding.device_set)
     if isinstance(sharding, jax.NamedSharding):
         sharding = sharding.update(spec=jax.P(*tuple(sharding.spec)[:1]))
     indices = sharding.addressable_devices_indices_map(source.shape[:1])

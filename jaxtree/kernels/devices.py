@@ -2,6 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
+from typing import cast
 
 import jax
 import numpy as np
@@ -37,6 +38,12 @@ def without_context_mesh() -> AbstractContextManager[object]:
 def is_one_device(sharding: jax.sharding.Sharding) -> bool:
     """A plain device, as against a mesh, even a mesh of one."""
     return not isinstance(sharding, jax.NamedSharding) and sharding.num_devices == 1
+
+
+def committed_to(array: jax.Array | np.ndarray, device: jax.Device) -> jax.Array:
+    """`jax.device_put`, which takes as long as a launch even where it has nothing to do."""
+    is_there = isinstance(array, jax.Array) and array.committed and array.device == device
+    return cast(jax.Array, array) if is_there else jax.device_put(array, device)
 
 
 def to_host[Arrays](arrays: Arrays) -> Arrays:

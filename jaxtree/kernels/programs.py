@@ -15,6 +15,7 @@ import numpy as np
 from jaxtree.kernels import tuning
 from jaxtree.kernels.devices import default_device, is_one_device, refuse_forked_child
 from jaxtree.kernels.program_files import kept_on_disk
+from jaxtree.kernels.sent_values import SentValues
 
 # XLA aborts the process at Linux's limit of 65,530 memory maps, and compiled code takes many.
 MOST_MAPS = 32_000
@@ -67,7 +68,7 @@ class Store:
     def __init__(self, most_maps: int = MOST_MAPS, *, uses_disk: bool = False) -> None:
         self._free_maps, self._uses_disk, self._lock = most_maps, uses_disk, threading.Lock()
         self._entries: dict[Hashable, _Entry] = {}
-        self._uses = itertools.count()
+        self._uses, self._sent = itertools.count(), SentValues()
 
     def run(
         self, program: Program, arguments: tuple[object, ...], named: dict[str, object]
@@ -109,7 +110,9 @@ class Store:
             options = ON_ONE_CORE if device.platform == "cpu" and not program.spreads else None
             return program.jitted().trace(*arguments, **named).lower().compile(options)
 
-        return kept_on_disk(key, device, compile_now) if self._uses_disk else compile_now()
+        call = kept_on_disk(key, device, compile_now) if self._uses_disk else compile_now()
+        is_host = tuning.tuning_for(device).is_scalar
+        return call if is_host else self._sent.reused_by(call, device, program.donated)
 
 
 def _described(leaves: list[Any]) -> tuple[list[object], set[jax.sharding.Sharding | None]]:

@@ -73,7 +73,7 @@ def confusion_matrix(
         )
     if normalize is not None:
         table = rates.divide(table, table.sum(axes[normalize], keepdims=True), 0)
-    return tally.location.give(table)
+    return tally.give(table)
 
 
 @in_64_bits

@@ -14,6 +14,7 @@ from jaxtree.kernels.programs import program
 from jaxtree.kernels.totals import recode, sum_pairs
 from jaxtree.metrics.indicators import reject_matrix
 from jaxtree.metrics.location import Location, require_same_rows
+from jaxtree.metrics.precision import narrowed
 from jaxtree.metrics.rates import class_totals
 
 Totals = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -31,12 +32,21 @@ class Tally:
     predicted: Any = None
     weights: Any = None
     table: np.ndarray | None = None
+    device_table: Array | None = None  # the same in 32 bits, where it is at hand
 
     def confusion(self) -> np.ndarray:
         """[actual, predicted]: int64 counts, or float64 weights."""
         if self.table is not None:
             return self.table
         return sum_pairs(self.actual, self.predicted, self.weights, (len(self.classes),) * 2)
+
+    def give(self, table: np.ndarray) -> Any:
+        """`Location.give`, without an upload for the table that the device has already."""
+        if table is self.table and (ready := self.device_table) is not None:
+            is_as_wanted = ready.sharding == self.location.results
+            if is_as_wanted and ready.dtype == narrowed(table).dtype:
+                return ready
+        return self.location.give(table)
 
     def totals(self) -> Totals:
         """(true positives, predicted, actual) for each class."""
@@ -147,13 +157,14 @@ def _is_whole_vector(labels: Any) -> bool:
 
 def _tally_close_labels(location: Location, y_true: Array, y_pred: Array) -> Tally | None:
     """Count integer labels without encoding them, since each wait for a device outlasts a pass."""
-    low, high, actual, predicted, both = np.asarray(_survey(y_true, y_pred)).tolist()
+    found, device_table = _survey(y_true, y_pred)
+    ends, cells = np.split(np.asarray(found), [2])
+    (low, high), table = ends.tolist(), cells.reshape(2, 2)
     if low >= high:  # at most one label beside 1
-        neither = len(y_true) - actual - predicted + both
         labels = np.array([low, 1])
-        table = np.array([[neither, predicted - both], [actual - both, both]])
     else:
-        low, high = (min(low, 1), max(high, 1)) if actual or predicted else (low, high)
+        has_ones = table[0, 0] < len(y_true)
+        low, high = (min(low, 1), max(high, 1)) if has_ones else (low, high)
         if high - low >= MOST_CLASSES_FOR_A_TABLE:
             return None
         labels = low + np.arange(high - low + 1)
@@ -162,14 +173,17 @@ def _tally_close_labels(location: Location, y_true: Array, y_pred: Array) -> Tal
     kept = np.flatnonzero(table.any(0) | table.any(1))
     kept = kept[labels[kept].argsort()]
     classes = labels[kept].astype(np.result_type(y_true.dtype, y_pred.dtype))
-    return Tally(location, classes, table=table[kept[:, None], kept])
+    is_surveyed = low >= high and kept.tolist() == [0, 1] and len(y_true) < 2**31
+    ready = device_table if is_surveyed else None
+    return Tally(location, classes, table=table[kept[:, None], kept], device_table=ready)
 
 
 @program(spreads=True)
-def _survey(y_true: Array, y_pred: Array) -> Array:
-    """In one pass: the extreme labels other than 1, and the rows with a 1 in each and in both.
+def _survey(y_true: Array, y_pred: Array) -> tuple[Array, Array]:
+    """In one pass: the extreme labels other than 1, then the table of all those against 1.
 
-    That settles the usual pairs: 0 and 1, -1 and 1, 1 and 2, and booleans.
+    That settles the usual pairs: 0 and 1, -1 and 1, 1 and 2, and booleans. The table comes again,
+    in 32 bits.
     """
     limits = jnp.iinfo(jnp.result_type(y_true, y_pred, jnp.int8))
     y_true, y_pred = y_true.astype(limits.dtype), y_pred.astype(limits.dtype)
@@ -179,8 +193,10 @@ def _survey(y_true: Array, y_pred: Array) -> Array:
         return jnp.where(actual, stand_in, y_true), jnp.where(predicted, stand_in, y_pred)
 
     low, high = jnp.minimum(*others(limits.max)).min(), jnp.maximum(*others(limits.min)).max()
-    counts = [mask.sum() for mask in (actual, predicted, actual & predicted)]
-    return jnp.stack([low, high, *counts], dtype=jnp.int64)
+    ones, called, both = (mask.sum() for mask in (actual, predicted, actual & predicted))
+    cells = [len(y_true) - ones - called + both, called - both, ones - both, both]
+    found = jnp.stack([low, high, *cells], dtype=jnp.int64)
+    return found, found[2:].reshape(2, 2).astype(jnp.int32)
 
 
 @program(spreads=True)

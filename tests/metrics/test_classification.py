@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn.metrics
 
 from jaxtree import metrics
 
@@ -156,3 +157,13 @@ def test_whole_labels_are_counted_wherever_they_lie(agree, labels, dtype):
     pair = np.random.default_rng(0).choice(np.array(labels, dtype), (2, 200))
     agree("confusion_matrix", *pair)
     agree("confusion_matrix", pair[0], np.full(200, labels[0], dtype))
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [-1, 1], [1, 2], [False, True], [0, 2], [0, 1, 2]])
+@pytest.mark.parametrize("normalize", [None, "true"])
+def test_a_matrix_from_the_device_has_the_callers_precision(to_device, labels, normalize):
+    pair = np.random.default_rng(0).choice(labels, (2, 200))
+    expected = sklearn.metrics.confusion_matrix(*pair, normalize=normalize)
+    found = metrics.confusion_matrix(*map(to_device, pair), normalize=normalize)
+    assert found.dtype == (np.float32 if normalize else np.int32)
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
