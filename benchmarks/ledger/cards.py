@@ -74,7 +74,7 @@ def compile_calls(recording: Recording, card: Card) -> list[Compiled]:
 
 
 def _compile(call: Call, card: Card) -> tuple[str, Any, float]:
-    start, sharding = time.perf_counter(), jax.sharding.SingleDeviceSharding(_device(card))
+    start, sharding = time.perf_counter(), jax.sharding.make_single_device_sharding(_device(card))
     arguments, named = jax.tree.map(
         lambda own: jax.ShapeDtypeStruct(
             own.shape, own.dtype, sharding=sharding, weak_type=own.weak_type

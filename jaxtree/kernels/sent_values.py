@@ -46,7 +46,7 @@ class SentValues:
         if (array := np.asarray(leaf)).nbytes > MOST_BYTES:
             return leaf
         is_x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
-        kind = device, is_x64, type(leaf), array.dtype, array.shape
+        kind: tuple[object, ...] = device, is_x64, type(leaf), array.dtype, array.shape
         value = self._value_for(kind, array.tobytes())
         if value.was_sent and value.on_device is None:
             with jax.ensure_compile_time_eval():  # or a caller's `jit` would make it a tracer
