@@ -182,7 +182,12 @@ def jobs(files: list[tuple[str, str]]) -> Iterator[Job]:
         "gpu: 10M rows, depth 8, 10 folds, 20 alphas", search, 3, ledger="search, depth 8, 10M rows"
     )
     yield job("gpu: 10M rows, depth 16", partial(fit, 10**7, 16), 3, ledger=DEEP)
-    yield job("gpu: 1M rows, full, exact", partial(fit, 10**6, None, max_bins=None), 20)
+    yield job(
+        "gpu: 1M rows, full, exact",
+        partial(fit, 10**6, None, max_bins=None),
+        20,
+        ledger="fit, exact, 1M rows",
+    )
     yield job("gpu: forest of 100 trees, 1M rows, depth 16", forest, 3)
     yield job("gpu: 200M rows from NumPy, depth 8", huge_fit, most_seconds=3)
     yield job("gpu: default search, 20M rows, 0.1% positives", default_search, most_seconds=30)

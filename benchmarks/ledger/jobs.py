@@ -57,6 +57,7 @@ JOBS: dict[str, Job] = {
     "search, depth 8, 10M rows": _fit(_search(ALPHAS, max_depth=8), 10 * MILLION),
     "fit, depth 16, 10M rows": _fit(_tree(max_depth=16), 10 * MILLION),
     "fit, exact, 50k rows": _fit(_tree(), 50_000),
+    "fit, exact, 1M rows": _fit(_tree(max_bins=None), MILLION),
     "search, exact, 50k rows": _fit(_search(), 50_000),
     "regression search, exact, 400 rows": _fit(jt.DecisionTreeRegressorCV(), 400, "regression"),
     "5 classes, depth 8, 1M rows": _fit(_tree(max_depth=8), MILLION, "5 classes"),

@@ -131,7 +131,7 @@ def plan_layout(coded: Coded, method: Method, batch: Batch) -> Layout:
                 part_stages = []
         parts = parts if part_stages else 1
     require_memory(group_size * tree_bytes, job, ADVICE, free)
-    whole_stages = [plan.at(stage) for stage in stages]
+    whole_stages = [dataclasses.replace(plan, group_size=group_size, stage=own) for own in stages]
     return Layout(whole_stages, is_few, group_size, threads, team, parts, part_stages)
 
 

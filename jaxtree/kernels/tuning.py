@@ -72,6 +72,7 @@ class Tuning:
     always_sorted_rows: int = 4096  # so that small tables share one compiled program
     fewest_block_rows: int = 1 << 16
     most_block_rows: int = NO_LIMIT
+    one_lane_rows: int = 1 << 21  # in a block of a pass over one lane, for a whole group of trees
     block_cells: int = 1 << 26
     lane_cells: int = 1 << 27
     ranked_cells: int = 1 << 21  # of the lanes whose quantiles are found together
@@ -113,6 +114,7 @@ CPU = Tuning(
     subset_cells=0,
     fewest_block_rows=256,
     most_block_rows=4096,
+    one_lane_rows=0,
     block_cells=1 << 16,
     lane_cells=0,
     ranked_cells=0,

@@ -263,3 +263,14 @@ def test_categorical_columns_searched_together_give_the_tree_of_one_at_a_time(
     reference.assert_same_tree(model.fit(X, y, weight).tree_, expected)
     assert {1, 2, 4, 5} <= set(expected.feature)
     assert "random_state" in options or 6 not in expected.feature
+
+
+@pytest.mark.thorough_after(1)
+@pytest.mark.parametrize(("class_count", "one_lane_rows"), [(0, 512), (2, 512), (3, 1 << 21)])
+def test_passes_over_one_lane_in_larger_blocks_give_the_same_tree(
+    act_as_accelerator, class_count, one_lane_rows
+):
+    X, y = numeric_table(0, 1900, class_count, gaps=True)
+    expected = tree_for(class_count).fit(X, y).tree_
+    act_as_accelerator(fewest_block_rows=256, one_lane_rows=one_lane_rows)
+    reference.assert_same_tree(tree_for(class_count).fit(X, y).tree_, expected)

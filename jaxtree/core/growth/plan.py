@@ -51,6 +51,7 @@ class Plan:
     random_cuts: bool = False
     ties_by_seed: bool = False  # rather than to the lowest feature
     drawn_count: int = 0  # `max_features`, where so few that only the drawn columns are read
+    group_size: int = 1  # of the trees that grow in one program
     # The mesh axis that splits the rows in the dense scan, and the features in the sorted scan.
     axis: str | None = None
     stage: Stage = Stage(Scan.SORTED, 0, 1)  # noqa: RUF009 (immutable)

@@ -18,7 +18,13 @@ from jaxtree.core.growth.problem import Problem, Rules
 from jaxtree.core.growth.rows import RowList, Rows, rows_in_place
 from jaxtree.core.growth.sorted.crossing import can_cross
 from jaxtree.core.growth.sorted.narrow import search_narrow
-from jaxtree.core.growth.sorted.order import Order, block_shape, lanes_of, rows_of, sort_rows
+from jaxtree.core.growth.sorted.order import (
+    Order,
+    block_shape,
+    lanes_of,
+    rows_of_one_lane,
+    sort_rows,
+)
 from jaxtree.core.growth.sorted.scan import half_in_order, search_resorted, search_sorted
 from jaxtree.kernels.blocks import power_below, put_window
 from jaxtree.kernels.histogram import transposed
@@ -160,7 +166,8 @@ def open_step(
     plan: Plan, problem: Problem, growth: Growth, order: Order | None, rows: Rows
 ) -> Frontier:
     if order is not None:
-        rows = rows_of(order, lanes_of(plan, problem.columns), half_in_order(growth.level))
+        lanes = lanes_of(plan, problem.columns)
+        rows = rows_of_one_lane(plan, order, lanes, half_in_order(growth.level))
     return open_level(plan, problem, growth, rows, plan.axis if plan.stage.scan.is_dense else None)
 
 
@@ -187,7 +194,8 @@ def close_step(
     plan: Plan, problem: Problem, growth: Growth, order: Order | None, rows: Rows
 ) -> Growth:
     if order is not None:
-        rows = rows_of(order, lanes_of(plan, problem.columns), 1 - half_in_order(growth.level))
+        lanes = lanes_of(plan, problem.columns)
+        rows = rows_of_one_lane(plan, order, lanes, 1 - half_in_order(growth.level))
     return close_level(plan, problem, growth, rows, None if plan.stage.scan.is_dense else plan.axis)
 
 

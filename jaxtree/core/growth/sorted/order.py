@@ -103,6 +103,12 @@ def rows_of(order: Order, lanes: Lanes, half: Array) -> Rows:
     return Rows(order.row_count, order.entries.shape[2] - 1, lanes.block_size, rows_from)
 
 
+def rows_of_one_lane(plan: Plan, order: Order, lanes: Lanes, half: Array) -> Rows:
+    """For a pass that reads no other lane, where a wait between blocks outlasts a small block."""
+    most = max(lanes.block_size, plan.tuning.one_lane_rows // plan.group_size)
+    return rows_of(order, lanes._replace(block_size=block_dividing(plan.row_capacity, most)), half)
+
+
 def block_shape(plan: Plan) -> tuple[int, int]:
     """The rows and the columns that are searched at once. Small blocks waste less on last rows."""
     tuning, sums = plan.tuning, plan.sums_per_cut

@@ -24,6 +24,7 @@ from jaxtree.core.growth.sorted.order import (
     lanes_of,
     read_pairs,
     rows_of,
+    rows_of_one_lane,
 )
 from jaxtree.core.growth.sorted.quantile_gains import QuantileSearch, read_known
 from jaxtree.core.growth.sorted.sets import search_sets
@@ -140,12 +141,13 @@ def _search_numbers(
     leaders, top_merit, _ = rows.for_each_block(search_block, start)
 
     def break_ties(block: RowBlock, winners: Array) -> Array:
-        slot, leader = slots(block), window(leaders, block.first, size)
+        slot, leader = slots(block), window(leaders, block.first, block.size)
         slot = jnp.where(leader.merit >= take(top_merit, slot) - TIE, slot, -1)
-        rank = pack_entry(leader.feature, positions(block.first, size))
+        rank = pack_entry(leader.feature, positions(block.first, block.size))
         return reduce_by_key("min", winners, slot, rank, plan.tuning, live)
 
-    winners = rows.for_each_block(break_ties, jnp.full(most_slots, identity("min", jnp.int64)))
+    unbeaten = jnp.full(most_slots, identity("min", jnp.int64))
+    winners = rows_of_one_lane(plan, order, lanes, half).for_each_block(break_ties, unbeaten)
 
     def record(first: Array, best: BestCuts) -> BestCuts:
         measured = window(nodes.measured, first, plan.node_block)
