@@ -2,7 +2,6 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from typing import cast
 
 import jax
 import numpy as np
@@ -42,8 +41,9 @@ def is_one_device(sharding: jax.sharding.Sharding) -> bool:
 
 def committed_to(array: jax.Array | np.ndarray, device: jax.Device) -> jax.Array:
     """`jax.device_put`, which takes as long as a launch even where it has nothing to do."""
-    is_there = isinstance(array, jax.Array) and array.committed and array.device == device
-    return cast(jax.Array, array) if is_there else jax.device_put(array, device)
+    if isinstance(array, jax.Array) and array.committed and is_one_device(array.sharding):
+        return array if array.device == device else jax.device_put(array, device)
+    return jax.device_put(array, device)
 
 
 def to_host[Arrays](arrays: Arrays) -> Arrays:
