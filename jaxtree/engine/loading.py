@@ -45,8 +45,8 @@ class Loaded(NamedTuple):
 class _Arrived(NamedTuple):
     """It stays on the device, where a number from the host would queue behind the next pieces."""
 
-    row_count: AnyArray
-    odd: AnyArray  # the `odd_columns` of those rows
+    next_slot: AnyArray
+    odd: AnyArray  # the `odd_columns` of the rows before it
 
 
 class Loader(NamedTuple):

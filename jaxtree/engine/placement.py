@@ -14,7 +14,7 @@ from jax.typing import DTypeLike
 from jaxtree.engine.processes import gather, spans_processes
 from jaxtree.inputs import memory
 from jaxtree.inputs.tables import DeviceTable, Table, row_blocks
-from jaxtree.kernels.blocks import AnyArray, bucket
+from jaxtree.kernels.blocks import AnyArray, bucket, padded
 from jaxtree.kernels.devices import chosen_device, committed_to, default_device, host_device
 from jaxtree.kernels.programs import program
 from jaxtree.kernels.tuning import tuning_for
@@ -143,9 +143,7 @@ def _devices_in_row_order(mesh: Mesh | None, table: Table) -> list[jax.Device]:
 def _padded(block: AnyArray, capacity: int, dtype: np.dtype, fill: int) -> AnyArray:
     if isinstance(block, Array):
         return _padded_on_device(block, fill, capacity=capacity, dtype=dtype)
-    slots = np.empty((capacity, *block.shape[1:]), dtype)  # in one pass, its conversion included
-    slots[: len(block)], slots[len(block) :] = block, fill
-    return slots
+    return padded(block, capacity, fill, dtype=dtype)
 
 
 @program()

@@ -155,11 +155,14 @@ def along(leading: Array, like: Array | int) -> Array:
     return lax.expand_dims(leading, range(leading.ndim, jnp.ndim(like)))
 
 
-def padded[State](arrays: State, size: int, fill: float = 0, axis: int = 0) -> State:
-    """NumPy arrays, made `size` long."""
+def padded[State](
+    arrays: State, size: int, fill: float = 0, axis: int = 0, dtype: np.dtype | None = None
+) -> State:
+    """NumPy arrays, made `size` long, and converted to `dtype` in the same pass."""
 
     def pad(array: np.ndarray) -> np.ndarray:
-        result = np.full((*array.shape[:axis], size, *array.shape[axis + 1 :]), fill, array.dtype)
+        shape = (*array.shape[:axis], size, *array.shape[axis + 1 :])
+        result = np.full(shape, fill, array.dtype if dtype is None else dtype)
         result[(slice(None),) * axis + (slice(array.shape[axis]),)] = array
         return result
 
