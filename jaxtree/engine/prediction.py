@@ -30,6 +30,8 @@ from jaxtree.kernels.devices import (
     default_device,
     host_device,
     is_one_device,
+    is_still_kept,
+    kept_on,
     without_context_mesh,
 )
 from jaxtree.kernels.ordering import bits_at_or_below
@@ -237,14 +239,14 @@ def _uploaded(
 ) -> object:
     """`arrays_of(tree, *options)`, which are by node; and for a grove, stacked."""
     known, key = _uploads.setdefault(tree, {}), (arrays_of, *options, device)
-    if key not in known:
+    if not is_still_kept(known.get(key)):
         trees = [tree] if isinstance(tree, Tree) else tree.trees
         size = node_bucket(max(len(own.parent) for own in trees))
         each = [padded(arrays_of(own, *options), size) for own in trees]
         found = (
             each[0] if isinstance(tree, Tree) else jax.tree.map(lambda *own: np.stack(own), *each)
         )
-        known[key] = jax.device_put(found, device)
+        known[key] = kept_on(found, device)
     return known[key]
 
 

@@ -31,14 +31,9 @@ def read_array(values: Any, name: str) -> np.ndarray | Array:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
     if sparse.issparse(values):
         raise ValueError(f"{name} is a sparse matrix. Pass a dense one, from {name}.toarray().")
-    if isinstance(values, jax.core.Tracer):
-        raise TypeError(
-            f"{name} cannot be checked inside jax.jit or jax.vmap, where its values are unknown. "
-            "Use the array-level forms there: jaxtree.metrics.arrays or jaxtree.core."
-        )
     if np.ma.is_masked(values):
         values = np.where(values.mask, np.array(None), values.data)
-    array = values if isinstance(values, Array) else np.asarray(values)
+    array = read_jax_array(values, name) if isinstance(values, Array) else np.asarray(values)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         # NumPy would turn a number or a NaN among strings into text.
         objects = np.asarray(values, object)
@@ -46,6 +41,19 @@ def read_array(values: Any, name: str) -> np.ndarray | Array:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}.")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def read_jax_array(array: Array, name: str) -> Array:
+    """With known values, and in its devices' own memory, where programs can take it."""
+    if isinstance(array, jax.core.Tracer):
+        raise TypeError(
+            f"{name} cannot be checked inside jax.jit or jax.vmap, where its values are unknown. "
+            "Use the array-level forms there: jaxtree.metrics.arrays or jaxtree.core."
+        )
+    if array.sharding.memory_kind not in ("pinned_host", "unpinned_host"):
+        return array
+    with jax.enable_x64(True):
+        return jax.device_put(array, array.sharding.with_memory_kind("device"))
 
 
 def read_vector(values: Any, name: str) -> np.ndarray | Array:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from jax import Array
 from scipy import sparse
 
-from jaxtree.inputs.labels import show_labels
+from jaxtree.inputs.labels import read_jax_array, show_labels
 from jaxtree.inputs.memory import require_memory
 from jaxtree.inputs.tables import row_blocks
 
@@ -165,7 +165,7 @@ def _open(X: Any, targets: Sequence[str]) -> Source:
 
 def _as_array(X: Any) -> Any:
     if isinstance(X, Array):
-        return X
+        return read_jax_array(X, "X")
     if sparse.issparse(X):
         require_memory(
             int(np.prod(X.shape, dtype=object)) * X.dtype.itemsize,

@@ -1,4 +1,4 @@
-"""JAX's devices: the default one, the host's, and reading arrays back from them."""
+"""JAX's devices: the default one, the host's, and moving arrays to them and back."""
 
 import os
 from contextlib import AbstractContextManager, nullcontext
@@ -44,6 +44,18 @@ def committed_to(array: jax.Array | np.ndarray, device: jax.Device) -> jax.Array
     if isinstance(array, jax.Array) and array.committed and is_one_device(array.sharding):
         return array if array.device == device else jax.device_put(array, device)
     return jax.device_put(array, device)
+
+
+def kept_on[Arrays](arrays: Arrays, device: jax.Device) -> Arrays:
+    """`jax.device_put` for a cache, which must not hold the tracers of a caller's `jit`."""
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(arrays, device)
+
+
+def is_still_kept(arrays: object) -> bool:
+    """False for None. Users free a card by deleting `jax.live_arrays()`, which include ours."""
+    leaves = jax.tree.leaves(arrays)
+    return bool(leaves) and not any(array.is_deleted() for array in leaves)
 
 
 def to_host[Arrays](arrays: Arrays) -> Arrays:

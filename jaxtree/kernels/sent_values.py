@@ -7,13 +7,15 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from jaxtree.kernels.devices import is_still_kept, kept_on
+
 MOST_VALUES, MOST_BYTES = 256, 1 << 15
 
 
 @dataclasses.dataclass
 class _Value:
     was_sent: bool = False
-    on_device: jax.Array | None = None
+    on_device: object = None
 
 
 class SentValues:
@@ -48,9 +50,11 @@ class SentValues:
         is_x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
         kind: tuple[object, ...] = device, is_x64, type(leaf), array.dtype, array.shape
         value = self._value_for(kind, array.tobytes())
-        if value.was_sent and value.on_device is None:
-            with jax.ensure_compile_time_eval():  # or a caller's `jit` would make it a tracer
-                # A copy, since the caller may write to the array while it is on its way.
-                value.on_device = jax.device_put(array.copy() if leaf is array else leaf, device)
-        value.was_sent = True
-        return leaf if value.on_device is None else value.on_device
+        if not value.was_sent:
+            value.was_sent = True
+            return leaf
+        if not is_still_kept(value.on_device):
+            # A copy, since the caller may write to the array while it is on its way.
+            own = array.copy() if isinstance(leaf, np.ndarray) else leaf
+            value.on_device = kept_on(own, device)
+        return value.on_device

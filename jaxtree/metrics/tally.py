@@ -42,11 +42,11 @@ class Tally:
 
     def give(self, table: np.ndarray) -> Any:
         """`Location.give`, without an upload for the table that the device has already."""
-        if table is self.table and (ready := self.device_table) is not None:
-            is_as_wanted = ready.sharding == self.location.results
-            if is_as_wanted and ready.dtype == narrowed(table).dtype:
-                return ready
-        return self.location.give(table)
+        ready = self.device_table if table is self.table else None
+        if ready is None or ready.dtype != narrowed(table).dtype:
+            return self.location.give(table)
+        is_placed = ready.committed and ready.sharding == self.location.results
+        return ready if is_placed else self.location.give(ready)
 
     def totals(self) -> Totals:
         """(true positives, predicted, actual) for each class."""
